@@ -1,0 +1,58 @@
+//! What a provider is asked to build.
+
+use std::collections::BTreeMap;
+
+use kedger_assets::Digest;
+use kedger_spec::Cluster;
+use serde::{Deserialize, Serialize};
+
+use crate::{Image, Side};
+
+/// A cluster, with every choice that is not the provider's already made.
+#[derive(Debug, Clone)]
+pub struct Blueprint {
+    pub cluster: Cluster,
+    /// What each group launches, by group name: its proven revision, not its wanted one.
+    pub launches: BTreeMap<String, Launch>,
+    pub volumes: Vec<VolumeRole>,
+}
+
+/// What new machines of one group are built from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Launch {
+    pub revision: Digest,
+    pub image: Image,
+    pub agent: Agent,
+    pub grants: Grants,
+}
+
+/// The agent that user-data fetches.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Agent {
+    pub sha256: Digest,
+    /// Its key in the state store.
+    pub key: String,
+}
+
+/// The folders of the state store that a machine may use, as keys. It may use no other.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Grants {
+    pub read: Vec<String>,
+    pub write: Vec<String>,
+    /// In each of these, the machine may write only the sub-folder that its instance id names.
+    pub write_own: Vec<String>,
+}
+
+/// The place of one volume in the cluster.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct VolumeRole {
+    /// The etcd cluster: `main` or `events`.
+    pub etcd: String,
+    /// The control-plane group whose machines may attach it.
+    pub group: String,
+    pub side: Side,
+    pub zone: String,
+    pub size_gib: u32,
+}

@@ -1,0 +1,64 @@
+//! The two faces of a provider: towards the operator, and towards the agent on a machine.
+
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use kedger_assets::Digest;
+use kedger_spec::{Cluster, Group};
+use serde::{Deserialize, Serialize};
+
+use crate::{Applier, Blueprint, CloudError, Image, Instance, Resource, Volume, World};
+
+/// A provider as the CLI uses it, bound to one cluster.
+#[async_trait]
+pub trait Provider: Applier {
+    /// Refuses what is known to fail, naming everything that is missing at once. Changes nothing.
+    async fn preflight(&self, cluster: &Cluster, world: &World) -> Result<(), CloudError>;
+
+    /// Resolves a group's image name to content. The caller keeps the answer. Changes nothing.
+    async fn resolve_image(&self, group: &Group) -> Result<Image, CloudError>;
+
+    /// Reads what carries this cluster's id. Changes nothing.
+    async fn observe(&self) -> Result<World, CloudError>;
+
+    /// The resources that the cluster should have. Pure.
+    fn desire(&self, blueprint: &Blueprint, world: &World) -> Result<Vec<Resource>, CloudError>;
+
+    /// The last lines that a machine wrote to its console.
+    async fn console(&self, instance: &str) -> Result<String, CloudError>;
+}
+
+/// What a machine knows about itself. All of it comes from the provider; none is guessed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HostFacts {
+    pub instance: Instance,
+    /// The Node's `spec.providerID`.
+    pub provider_id: String,
+    /// Whether the kernel and disk belong to another system, whose settings must be left alone.
+    pub shares_kernel: bool,
+}
+
+/// A provider as the agent uses it. All but `facts` and `prove` are for the control plane only.
+#[async_trait]
+pub trait Host: Send + Sync {
+    /// Describes this machine.
+    async fn facts(&self) -> Result<HostFacts, CloudError>;
+
+    /// Makes a short-lived proof that this machine sent the request with this hash.
+    async fn prove(&self, request: Digest) -> Result<String, CloudError>;
+
+    /// Names the live machine of this cluster that made a proof for this request.
+    /// A proof that does not hold is a permanent error.
+    async fn verify(&self, proof: &str, request: Digest) -> Result<Instance, CloudError>;
+
+    /// Lists the cluster's machines.
+    async fn instances(&self) -> Result<Vec<Instance>, CloudError>;
+
+    /// Attaches a volume to this machine, if it is not already, and returns its block device.
+    /// While another machine holds the volume, the error is transient.
+    async fn attach(&self, volume: &str) -> Result<PathBuf, CloudError>;
+
+    /// Lists the cluster's volumes.
+    async fn volumes(&self) -> Result<Vec<Volume>, CloudError>;
+}
