@@ -1,0 +1,26 @@
+//! The files that machines are built from: where each is, what its SHA-256 is, and how to get it.
+//!
+//! Looking an asset up ([`Sources`]) reads only its checksum. Getting it ([`fetch`]) never leaves a
+//! file under its final name unless the content has that checksum.
+
+mod checksum;
+mod digest;
+mod error;
+mod fetch;
+mod folder;
+mod http;
+mod located;
+mod part;
+mod sources;
+mod staged;
+mod unpack;
+mod upstream;
+
+pub use digest::{Digest, ParseDigestError};
+pub use error::AssetError;
+pub use fetch::fetch;
+pub use folder::{checksum_path, image_path, part_path, root_path};
+pub use located::{Located, Origin};
+pub use part::{Arch, Part, default_version};
+pub use sources::Sources;
+pub use unpack::unpack_binaries;
