@@ -1,0 +1,11 @@
+//! YAML, in and out. Nothing here knows what a manifest is.
+
+mod decode;
+mod documents;
+mod emit;
+mod parse;
+mod tree;
+
+pub(crate) use documents::{Document, documents};
+pub use emit::to_yaml;
+pub(crate) use tree::{Entry, Node, Position, Value, boolean, integer};
