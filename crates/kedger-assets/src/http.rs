@@ -58,6 +58,10 @@ impl Remote {
     pub(crate) fn new(url: &str) -> Result<Self, AssetError> {
         let url = parse_url("an asset's URL", url)?;
         // This fails only if a provider is installed already, which serves as well.
+        #[allow(
+            deprecated,
+            reason = "ring is the one crypto back end; it only lacks post-quantum key exchange"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let builder = || {
             Client::builder()

@@ -16,8 +16,11 @@ const SUITE: &str = "trixie";
 // Debian's versions in that suite.
 const ETCD: Version = Version::new(3, 5, 16);
 const CONTAINERD: Version = Version::new(1, 7, 24);
-// conda-forge's. Its runc needs only an old glibc, so it runs on the host as well as in the root.
-const RUNC: Version = Version::new(1, 4, 1);
+// runc also runs on the host, so it comes from the suite before. trixie's needs glibc 2.38 and
+// conda-forge's libseccomp 2.6, which Debian 12 lacks.
+const RUNC_SUITE: &str = "bookworm";
+const RUNC: Version = Version::new(1, 1, 5);
+// conda-forge's.
 const CNI_PLUGINS: Version = Version::new(1, 3, 0);
 const COREDNS: Version = Version::new(1, 8, 4);
 
@@ -61,8 +64,8 @@ impl<'a> Packages<'a> {
                         "--channel",
                         "conda-forge",
                     ])
-                    // Copies, so that nothing is shared with micromamba's cache, and no scratch path in them.
-                    .args(["--always-copy", "--relocate-prefix", "/usr", "--prefix"])
+                    // Copies, so that nothing is shared with micromamba's cache.
+                    .args(["--always-copy", "--prefix"])
                     .arg(&prefix)
                     .arg(format!("{package}=={version}")),
             )?;
@@ -72,20 +75,37 @@ impl<'a> Packages<'a> {
 
     /// The directory that holds the programs taken from Debian.
     fn debian_programs(&self) -> Result<PathBuf> {
-        let dir = self.workshop.path("debian");
-        if !dir.exists() {
-            let include = format!(
-                "--include=etcd-server={ETCD}*,etcd-client={ETCD}*,containerd={CONTAINERD}*,busybox-static"
-            );
-            self.mmdebstrap(
-                &["--variant=extract", "--format=directory", &include],
-                "debian",
-            )?;
-        }
-        Ok(dir.join("usr/bin"))
+        let packages = format!(
+            "etcd-server={ETCD}*,etcd-client={ETCD}*,containerd={CONTAINERD}*,busybox-static"
+        );
+        Ok(self.extract(SUITE, &packages)?.join("usr/bin"))
     }
 
-    fn mmdebstrap(&self, options: &[&str], target: &str) -> Result<PathBuf> {
+    fn runc(&self) -> Result<PathBuf> {
+        let runc = self
+            .extract(RUNC_SUITE, &format!("runc={RUNC}*"))?
+            .join("usr/sbin/runc");
+        self.workshop
+            .run(Command::new(&runc).arg("--version"))
+            .context("Debian's runc does not run here: it needs glibc 2.34 and libseccomp 2.5")?;
+        Ok(runc)
+    }
+
+    /// The directory that holds the files of the packages taken from a suite.
+    fn extract(&self, suite: &str, packages: &str) -> Result<PathBuf> {
+        let dir = self.workshop.path(suite);
+        if !dir.exists() {
+            let include = format!("--include={packages}");
+            self.mmdebstrap(
+                &["--variant=extract", "--format=directory", &include],
+                suite,
+                suite,
+            )?;
+        }
+        Ok(dir)
+    }
+
+    fn mmdebstrap(&self, options: &[&str], suite: &str, target: &str) -> Result<PathBuf> {
         ensure!(
             nix::unistd::geteuid().is_root(),
             "unpacking Debian's packages needs root: run this again as root"
@@ -97,7 +117,7 @@ impl<'a> Packages<'a> {
         command
             .args(["--mount", "mmdebstrap", "--mode=root"])
             .args(options)
-            .arg(SUITE)
+            .arg(suite)
             .arg(&target);
         self.workshop.run(
             command
@@ -167,7 +187,7 @@ impl Supplier for Packages<'_> {
                     .workshop
                     .pack(part, &self.conda("cni-plugins", version)?.join("lib/cni"));
             }
-            Part::Runc => "runc",
+            Part::Runc => return self.runc(),
             Part::Kubectl => "kubernetes-client",
             Part::Kubelet | Part::KubeProxy => "kubernetes-node",
             Part::KubeApiserver | Part::KubeControllerManager | Part::KubeScheduler => {
@@ -188,7 +208,7 @@ impl Supplier for Packages<'_> {
             "--dpkgopt=path-exclude=/usr/share/doc/*",
             "--dpkgopt=path-include=/usr/share/doc/*/copyright",
         ];
-        self.mmdebstrap(&options, "root.tar")
+        self.mmdebstrap(&options, SUITE, "root.tar")
     }
 
     fn coredns(&self) -> Result<PathBuf> {
