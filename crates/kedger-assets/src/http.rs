@@ -57,12 +57,7 @@ pub(crate) struct Remote {
 impl Remote {
     pub(crate) fn new(url: &str) -> Result<Self, AssetError> {
         let url = parse_url("an asset's URL", url)?;
-        // This fails only if a provider is installed already, which serves as well.
-        #[allow(
-            deprecated,
-            reason = "ring is the one crypto back end; it only lacks post-quantum key exchange"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        install_crypto();
         let builder = || {
             Client::builder()
                 .connect_timeout(CONNECT_TIMEOUT)
@@ -155,4 +150,16 @@ fn causes(error: reqwest::Error) -> String {
         .map(ToString::to_string)
         .collect::<Vec<_>>()
         .join(": ")
+}
+
+/// The one TLS back end.
+#[allow(deprecated, reason = "ring only lacks post-quantum key exchange")]
+pub fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// Makes it the process's default. Call this before building any TLS client.
+pub fn install_crypto() {
+    // This fails only if a provider is installed already, which serves as well.
+    let _ = crypto().install_default();
 }

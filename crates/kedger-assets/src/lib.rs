@@ -20,6 +20,7 @@ pub use digest::{Digest, ParseDigestError};
 pub use error::AssetError;
 pub use fetch::fetch;
 pub use folder::{checksum_path, image_path, part_path, root_path};
+pub use http::{crypto, install_crypto};
 pub use located::{Located, Origin};
 pub use part::{Arch, Part, default_version};
 pub use sources::Sources;

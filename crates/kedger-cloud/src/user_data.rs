@@ -20,8 +20,19 @@ pub fn bootstrap_script(
 ) -> Result<String, CloudError> {
     let revision = launch.revision.to_string();
     let words = [
-        AGENT_PATH, "node", "install", "--cloud", cloud.as_str(), "--state", store,
-        "--name", &cluster.name, "--cluster-id", &cluster.id, "--revision", &revision,
+        AGENT_PATH,
+        "node",
+        "install",
+        "--cloud",
+        cloud.as_str(),
+        "--state",
+        store,
+        "--name",
+        &cluster.name,
+        "--cluster-id",
+        &cluster.id,
+        "--revision",
+        &revision,
     ];
     let install = shlex::try_join(words)
         .map_err(|error| CloudError::permanent(format!("cannot write user-data: {error}")))?;

@@ -1,0 +1,11 @@
+//! The live cluster: its API, add-ons, etcd and health. Nothing here names a provider.
+
+pub mod addons;
+mod api;
+mod etcd;
+pub mod health;
+mod https;
+
+pub use api::{ApiError, connect};
+pub use etcd::{EtcdClient, EtcdError};
+pub use https::{https_client, root_cause};

@@ -1,0 +1,11 @@
+//! Revisions: everything that a machine is built from, and the files and units that follow from it.
+//! No I/O.
+
+mod labels;
+pub mod layout;
+mod render;
+mod revision;
+
+pub use labels::{GROUP_LABEL, ZONE_LABEL, role_label};
+pub use render::{File, Machine, RenderError, Rendering, Unit, render};
+pub use revision::{AssetPin, PreloadedImage, Revision, parts_for};

@@ -16,5 +16,5 @@ pub use error::StoreError;
 pub use key::Key;
 pub use lease::{Holder, Lease, LeaseError};
 pub use location::{Location, LocationError};
-pub use record::Record;
+pub use record::{Record, decode, encode};
 pub use store::Store;

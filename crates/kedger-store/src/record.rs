@@ -22,7 +22,8 @@ struct Envelope<T> {
     data: T,
 }
 
-pub(crate) fn encode<R: Record>(key: &Key, record: &R) -> Result<Vec<u8>, StoreError> {
+/// The stored form of a record. `key` only names it in an error.
+pub fn encode<R: Record>(key: &Key, record: &R) -> Result<Vec<u8>, StoreError> {
     let envelope = Envelope {
         kind: R::KIND.to_owned(),
         format: R::FORMAT,
@@ -47,7 +48,8 @@ pub(crate) fn comparable<R: Record>(
     })
 }
 
-pub(crate) fn decode<R: Record>(place: &str, bytes: &[u8]) -> Result<R, StoreError> {
+/// Reads the stored form of a record. `place` only names it in an error.
+pub fn decode<R: Record>(place: &str, bytes: &[u8]) -> Result<R, StoreError> {
     let damaged = |error: serde_json::Error| {
         // serde quotes the offending value, which in a private record may be a key.
         let reason = if R::ACCESS == Access::Private && error.is_data() {

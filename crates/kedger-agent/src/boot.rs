@@ -1,0 +1,137 @@
+//! The order of a boot, and the loops that run from then on.
+
+use std::convert::Infallible;
+use std::path::Path;
+
+use anyhow::Context;
+use kedger_revision::layout::{leaf, unit};
+use kedger_revision::{Rendering, render};
+use kedger_spec::Role;
+use kedger_state::{MachineStatus, Stage};
+use tokio::sync::SetOnce;
+
+use crate::report::Reporter;
+use crate::system::{gates, units};
+use crate::{
+    Assignment, Machine, assets, control_plane, credentials, images, join, kubenet, monitor, peers,
+};
+
+/// Under systemd-resolved, /etc/resolv.conf names a loopback stub that pods cannot reach.
+const UPSTREAM_RESOLVERS: &str = "/run/systemd/resolve/resolv.conf";
+
+/// Boots the machine, and never returns: whatever fails is reported and tried again.
+pub async fn run(assignment: Assignment) -> Infallible {
+    let Assignment {
+        host,
+        store,
+        cluster_id,
+        revision: hash,
+    } = assignment;
+    let reporter = Reporter::new();
+    let facts = reporter
+        .persist("boot", async || Ok(host.facts().await?))
+        .await;
+    let (instance, role) = (facts.instance.id.clone(), facts.instance.role);
+    let heartbeat = (role == Role::ControlPlane).then(|| MachineStatus::HEARTBEAT.unsigned_abs());
+
+    let work = async {
+        let read = async || {
+            let revision = store.revision(role, hash).await?;
+            revision.with_context(|| {
+                format!(
+                    "the revision {} is missing or damaged in the state store",
+                    hash.short()
+                )
+            })
+        };
+        let revision = reporter.stage(Stage::Revision, read).await;
+        boot(&Machine {
+            host,
+            store: store.clone(),
+            cluster_id,
+            facts,
+            revision,
+            reporter: reporter.clone(),
+        })
+        .await
+    };
+    tokio::select! { never = reporter.publish(&store, &instance, heartbeat) => never, never = work => never }
+}
+
+async fn boot(machine: &Machine) -> Infallible {
+    let reporter = &machine.reporter;
+    reporter
+        .stage(Stage::Assets, async || {
+            assets::install_binaries(machine).await
+        })
+        .await;
+    let rendering = reporter
+        .stage(Stage::Units, async || start_units(machine).await)
+        .await;
+
+    let has_credentials = SetOnce::new();
+    let control_plane = async {
+        if machine.revision.role == Role::ControlPlane {
+            return control_plane::run(machine, &has_credentials).await;
+        }
+        reporter
+            .stage(Stage::Join, async || join::client::join(machine).await)
+            .await;
+        let _ = has_credentials.set(());
+        std::future::pending().await
+    };
+    tokio::select! {
+        never = control_plane => never,
+        never = become_node(machine, &has_credentials) => never,
+        never = peers::follow(machine) => never,
+        never = monitor::watch_units(machine, &rendering) => never,
+    }
+}
+
+async fn start_units(machine: &Machine) -> anyhow::Result<Rendering> {
+    let facts = &machine.facts;
+    let resolv_conf = if Path::new(UPSTREAM_RESOLVERS).exists() {
+        UPSTREAM_RESOLVERS
+    } else {
+        "/etc/resolv.conf"
+    };
+    let this = kedger_revision::Machine {
+        instance_id: facts.instance.id.clone(),
+        provider_id: facts.provider_id.clone(),
+        zone: facts.instance.zone.clone(),
+        address: facts.instance.address,
+        shares_kernel: facts.shares_kernel,
+        resolv_conf: resolv_conf.to_owned(),
+    };
+    let rendering = render(&machine.revision, &this)?;
+    gates::open(&[unit::CONTAINERD])?;
+    units::start(&rendering, facts.shares_kernel).await?;
+    Ok(rendering)
+}
+
+/// Loads images while the API is still on its way, then starts the kubelet and the pod network.
+async fn become_node(machine: &Machine, has_credentials: &SetOnce<()>) -> Infallible {
+    let reporter = &machine.reporter;
+    let images = reporter.persist("images", async || images::load(machine).await);
+    let credentials = async {
+        has_credentials.wait().await;
+        reporter.enter(Stage::Images);
+    };
+    tokio::join!(images, credentials);
+
+    let start = async || {
+        credentials::write_kubeconfigs(machine.revision.role, &[leaf::KUBELET, leaf::KUBE_PROXY])?;
+        gates::open(&[unit::KUBELET, unit::KUBE_PROXY])
+    };
+    reporter.stage(Stage::Network, start).await;
+    if !machine.revision.settings.network.kubenet {
+        reporter.enter(Stage::Running);
+        return std::future::pending().await;
+    }
+    let network_is_up = SetOnce::new();
+    let announce = async {
+        network_is_up.wait().await;
+        reporter.enter(Stage::Running);
+    };
+    tokio::join!(kubenet::keep(machine, &network_is_up), announce).0
+}

@@ -1,0 +1,156 @@
+//! Decides what may be done with an etcd volume. Pure.
+//!
+//! The one rule: only an unused genesis token starts an empty member. A missing record or an
+//! empty disk never does.
+
+use kedger_state::{GenesisUse, Stamp};
+
+/// What was found on a volume.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Contents {
+    /// No file system.
+    Blank,
+    /// A file system without a stamp.
+    Unstamped {
+        has_data: bool,
+    },
+    Stamped {
+        stamp: Stamp,
+        has_data: bool,
+    },
+}
+
+/// What to do with it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Use {
+    /// Start a founding member, formatting and stamping the volume first where it needs that.
+    Found,
+    /// Carry on as the member whose data it holds.
+    Resume,
+}
+
+/// Why a volume must not be used.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Refusal {
+    #[error("it is empty, and no genesis token allows an empty start")]
+    Empty,
+    #[error("it holds etcd data but no stamp, so its origin is unknown")]
+    Unknown,
+    #[error("it belongs to {} of {} in the cluster with id {}", .0.etcd, .0.group, .0.cluster_id)]
+    Foreign(Box<Stamp>),
+    #[error("it is stale: its generation is {found}, and the live one is {live}")]
+    Stale { found: u64, live: u64 },
+    #[error("its stamp says that it held a member, but the member's data is gone")]
+    DataLost,
+}
+
+/// `own` is the stamp that this machine would write, and `token` the volume's genesis token.
+pub(super) fn decide(
+    contents: &Contents,
+    own: &Stamp,
+    token: Option<GenesisUse>,
+) -> Result<Use, Refusal> {
+    match contents {
+        Contents::Unstamped { has_data: true } => Err(Refusal::Unknown),
+        Contents::Blank | Contents::Unstamped { .. } if token == Some(GenesisUse::Unused) => {
+            Ok(Use::Found)
+        }
+        Contents::Blank | Contents::Unstamped { .. } => Err(Refusal::Empty),
+        Contents::Stamped { stamp, has_data } => {
+            if (&stamp.cluster_id, &stamp.etcd, &stamp.group)
+                != (&own.cluster_id, &own.etcd, &own.group)
+            {
+                return Err(Refusal::Foreign(Box::new(stamp.clone())));
+            }
+            if stamp.generation < own.generation {
+                return Err(Refusal::Stale {
+                    found: stamp.generation,
+                    live: own.generation,
+                });
+            }
+            match (stamp.member_id.is_some(), has_data, token) {
+                (true, true, _) => Ok(Use::Resume),
+                (true, false, _) => Err(Refusal::DataLost),
+                // Genesis was interrupted before the member was ever seen to serve.
+                (false, _, Some(_)) => Ok(Use::Found),
+                (false, true, None) => Ok(Use::Resume),
+                (false, false, None) => Err(Refusal::Empty),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use GenesisUse::{Consumed, Unused};
+
+    use super::*;
+
+    fn own() -> Stamp {
+        Stamp {
+            cluster_id: "c1".into(),
+            etcd: "main".into(),
+            group: "cp".into(),
+            generation: 2,
+            member_id: None,
+        }
+    }
+
+    fn stamped(has_data: bool, change: impl FnOnce(&mut Stamp)) -> Contents {
+        let mut stamp = Stamp {
+            member_id: Some("7".into()),
+            ..own()
+        };
+        change(&mut stamp);
+        Contents::Stamped { stamp, has_data }
+    }
+
+    #[test]
+    fn only_an_unused_token_starts_an_empty_volume() {
+        for empty in [Contents::Blank, Contents::Unstamped { has_data: false }] {
+            assert_eq!(decide(&empty, &own(), Some(Unused)), Ok(Use::Found));
+            assert_eq!(decide(&empty, &own(), Some(Consumed)), Err(Refusal::Empty));
+            assert_eq!(decide(&empty, &own(), None), Err(Refusal::Empty));
+        }
+    }
+
+    #[test]
+    fn no_token_overrides_what_a_volume_says() {
+        for token in [None, Some(Unused), Some(Consumed)] {
+            let decide = |contents| decide(&contents, &own(), token);
+            assert_eq!(decide(stamped(true, |_| ())), Ok(Use::Resume));
+            assert_eq!(
+                decide(stamped(true, |it| it.generation = 3)),
+                Ok(Use::Resume)
+            );
+            assert_eq!(decide(stamped(false, |_| ())), Err(Refusal::DataLost));
+            assert_eq!(
+                decide(Contents::Unstamped { has_data: true }),
+                Err(Refusal::Unknown)
+            );
+            assert_eq!(
+                decide(stamped(true, |it| it.generation = 1)),
+                Err(Refusal::Stale { found: 1, live: 2 })
+            );
+            assert!(matches!(
+                decide(stamped(true, |it| it.cluster_id = "c2".into())),
+                Err(Refusal::Foreign(_))
+            ));
+            assert!(matches!(
+                decide(stamped(true, |it| it.etcd = "events".into())),
+                Err(Refusal::Foreign(_))
+            ));
+            assert!(matches!(
+                decide(stamped(true, |it| it.group = "other".into())),
+                Err(Refusal::Foreign(_))
+            ));
+        }
+    }
+
+    #[test]
+    fn an_interrupted_genesis_carries_on() {
+        let interrupted = stamped(false, |it| it.member_id = None);
+        assert_eq!(decide(&interrupted, &own(), Some(Consumed)), Ok(Use::Found));
+        assert_eq!(decide(&interrupted, &own(), None), Err(Refusal::Empty));
+    }
+}

@@ -1,0 +1,108 @@
+//! The worker's side of a join.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use anyhow::{Context, anyhow, ensure};
+use kedger_assets::Digest;
+use kedger_cluster::{https_client, root_cause};
+use kedger_pki::{Identity, PrivateKey};
+use kedger_revision::layout::{self, JOIN_PORT, authority};
+use kedger_state::{Trust, problem};
+
+use super::{PATH, PROOF_HEADER, Request, Response};
+use crate::report::{Diagnosed, diagnosed, wait_for};
+use crate::system::files;
+use crate::{Machine, credentials, peers};
+
+/// Gets the Node's certificates, unless it has them.
+pub(crate) async fn join(machine: &Machine) -> anyhow::Result<()> {
+    let profiles = credentials::node_profiles(&machine.facts.instance);
+    if profiles.iter().all(|(name, _)| credentials::exists(name)) {
+        return Ok(());
+    }
+    let trust: Trust = machine
+        .store
+        .get()
+        .await?
+        .context("the state store has no CA certificate")?;
+    files::write(
+        layout::certificate(authority::KUBERNETES),
+        &trust.ca_certificate,
+        0o644,
+    )?;
+
+    let mut keys = BTreeMap::new();
+    let mut signing_requests = BTreeMap::new();
+    for (name, profile) in profiles {
+        let key = PrivateKey::generate()?;
+        signing_requests.insert(name.to_owned(), key.signing_request(&profile.common_name)?);
+        keys.insert(name, key);
+    }
+    let body = serde_json::to_vec(&Request { signing_requests })?;
+    let mut response = wait_for(async || ask_any(machine, &trust, &body).await).await?;
+
+    let own = &machine.facts.instance.id;
+    ensure!(
+        response.node_name == *own,
+        "the join server named this machine {}, but it is {own}",
+        response.node_name
+    );
+    for (name, key) in keys {
+        let certificate = response
+            .certificates
+            .remove(name)
+            .with_context(|| format!("the join server sent no {name} certificate"))?;
+        credentials::save(name, &Identity { certificate, key })?;
+    }
+    Ok(())
+}
+
+async fn ask_any(machine: &Machine, trust: &Trust, body: &[u8]) -> anyhow::Result<Response> {
+    let mut failure = anyhow!("no control-plane machine has published its address");
+    for peer in peers::refresh(machine).await?.machines.values() {
+        match ask(machine, trust, peer.address, body).await {
+            Ok(response) => return Ok(response),
+            // A refusal says more than another server's silence.
+            Err(error) if !failure.is::<Diagnosed>() => failure = error,
+            Err(_) => {}
+        }
+    }
+    Err(failure)
+}
+
+async fn ask(
+    machine: &Machine,
+    trust: &Trust,
+    server: Ipv4Addr,
+    body: &[u8],
+) -> anyhow::Result<Response> {
+    let name = layout::internal_api_name(&machine.revision.cluster);
+    let client = https_client(&trust.ca_certificate, None)?
+        .resolve(&name, SocketAddr::from((server, JOIN_PORT)))
+        .build()?;
+    let proof = machine.host.prove(Digest::of(body)).await?;
+    let request = client
+        .post(format!("https://{name}:{JOIN_PORT}{PATH}"))
+        .header(PROOF_HEADER, proof)
+        .body(body.to_vec());
+    let response = request.send().await.map_err(|error| {
+        anyhow!(
+            "the join server at {server} does not answer: {}",
+            root_cause(&error)
+        )
+    })?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response.json().await?);
+    }
+    let reason = response.text().await.unwrap_or_default();
+    Err(if status.is_client_error() {
+        diagnosed(
+            problem::JOIN_REFUSED,
+            format!("the join server at {server} refused: {reason}"),
+        )
+    } else {
+        anyhow!("the join server at {server} cannot decide: {reason}")
+    })
+}

@@ -1,0 +1,34 @@
+//! How a worker gets its certificates.
+//!
+//! The worker makes its own keys, and posts signing requests to a control-plane machine over TLS
+//! that is pinned to the cluster's CA. Its provider's proof of identity is bound to that body.
+
+pub(crate) mod client;
+pub(crate) mod server;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The path to post a [`Request`] to.
+pub const PATH: &str = "/v1/join";
+/// The header that carries the provider's proof for the SHA-256 of the body.
+pub const PROOF_HEADER: &str = "x-kedger-proof";
+
+/// What a worker asks for.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    /// PEM signing requests, by leaf name.
+    pub signing_requests: BTreeMap<String, String>,
+}
+
+/// What a worker gets.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Response {
+    /// The name in the certificates, which the Node must register with.
+    pub node_name: String,
+    /// PEM certificates, by leaf name.
+    pub certificates: BTreeMap<String, String>,
+}

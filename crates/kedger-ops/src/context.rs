@@ -1,0 +1,104 @@
+//! What an operation is given.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use kedger_assets::Sources;
+use kedger_cloud::{Applier, Plan, Provider, Step, StepEvent};
+use kedger_spec::Cloud;
+use kedger_state::{ClusterRecord, ClusterStore};
+use kedger_store::{Lease, Store};
+
+use crate::Error;
+
+/// Makes providers, so that no operation names one.
+pub trait Clouds: Send + Sync {
+    /// The provider for one cluster.
+    fn provider(
+        &self,
+        cloud: Cloud,
+        store: &ClusterStore,
+        record: &ClusterRecord,
+        sources: Sources,
+    ) -> Result<Box<dyn Provider>, Error>;
+
+    /// Notes in the record whatever a later command needs to find the cluster's resources again.
+    fn bind(&self, cloud: Cloud, record: &mut ClusterRecord);
+}
+
+/// Hears what an operation is doing.
+pub trait Progress: Send + Sync {
+    /// A task has begun. Several may run at once.
+    fn started(&self, task: &str);
+    /// A task is still going, and waits for something.
+    fn waiting(&self, task: &str, reason: &str);
+    /// A task is done.
+    fn finished(&self, task: &str);
+    /// A task has ended without success, and the result says why.
+    fn abandoned(&self, task: &str);
+}
+
+/// The surroundings of one command.
+#[derive(Clone)]
+pub struct Context {
+    pub store: Store,
+    /// The folder that `KEDGER_ASSETS` names.
+    pub assets: Option<PathBuf>,
+    /// The running binary, which is a new cluster's agent.
+    pub executable: PathBuf,
+    pub clouds: Arc<dyn Clouds>,
+    pub progress: Arc<dyn Progress>,
+}
+
+impl Context {
+    /// The provider that has resources of a cluster, if one does. It needs no valid manifest.
+    pub(crate) fn existing_provider(
+        &self,
+        store: &ClusterStore,
+        record: &ClusterRecord,
+    ) -> Result<Option<Box<dyn Provider>>, Error> {
+        let provider = |cloud| {
+            self.clouds
+                .provider(cloud, store, record, Sources::new(None, None)?)
+        };
+        record.built_on.map(provider).transpose()
+    }
+
+    /// Runs `work` as a task that the user sees.
+    pub(crate) async fn task<T>(
+        &self,
+        name: &str,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        self.progress.started(name);
+        let value = work.await?;
+        self.progress.finished(name);
+        Ok(value)
+    }
+
+    /// Runs a plan, with each step as a task.
+    pub(crate) async fn execute(&self, plan: &Plan, applier: &dyn Applier) -> Result<(), Error> {
+        let report = |step: &Step, event: StepEvent<'_>| {
+            let task = format!("{} {}", step.action.verb(), step.resource.key);
+            match event {
+                StepEvent::Started => self.progress.started(&task),
+                StepEvent::Retrying(error) => self.progress.waiting(&task, &error.message),
+                StepEvent::Finished => self.progress.finished(&task),
+            }
+        };
+        Ok(kedger_cloud::execute(plan, applier, &report).await?)
+    }
+}
+
+/// Runs `work` while no other command may change the cluster.
+pub(crate) async fn exclusively<T>(
+    store: &ClusterStore,
+    command: &str,
+    work: impl AsyncFnOnce(&Lease) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let lease = Lease::acquire(store.store(), store.lease_key()?, command).await?;
+    let outcome = work(&lease).await;
+    // A lease that cannot be released expires by itself, which is no reason to fail finished work.
+    let _ = lease.release().await;
+    outcome
+}

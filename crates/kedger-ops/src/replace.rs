@@ -1,0 +1,86 @@
+//! Replaces stored objects. It calls no cloud.
+
+use kedger_spec::{Diagnostics, Kind, Object};
+use kedger_store::Expect;
+
+use crate::catalog::{self, Stored};
+use crate::context::exclusively;
+use crate::{Context, Error, create};
+
+/// What was done to one cluster.
+pub struct Replaced {
+    pub cluster: String,
+    pub objects: Vec<Object>,
+    pub diagnostics: Diagnostics,
+}
+
+/// Replaces objects. With `force`, those that do not exist are created.
+pub async fn replace(
+    context: &Context,
+    objects: Vec<Object>,
+    default: Option<&str>,
+    force: bool,
+) -> Result<Vec<Replaced>, Error> {
+    let mut done = Vec::new();
+    for (cluster, objects) in catalog::by_cluster(objects, default)? {
+        let store = catalog::cluster_store(&context.store, &cluster)?;
+        let is_new = !context.store.exists(&store.config_key()?).await?;
+        if is_new && force && objects.iter().any(|object| *object.kind() == Kind::Cluster) {
+            for creation in create::prepare(context, objects, Default::default()).await? {
+                creation.store().await?;
+                done.push(Replaced {
+                    cluster: cluster.clone(),
+                    objects: creation.objects,
+                    diagnostics: creation.diagnostics,
+                });
+            }
+            continue;
+        }
+        catalog::record(&store).await?;
+        let work = async |_: &_| {
+            replace_in(
+                catalog::load(&context.store, &cluster).await?,
+                &objects,
+                force,
+            )
+            .await
+        };
+        let diagnostics = exclusively(&store, "replace", work).await?;
+        done.push(Replaced {
+            cluster,
+            objects,
+            diagnostics,
+        });
+    }
+    Ok(done)
+}
+
+async fn replace_in(
+    mut stored: Stored,
+    objects: &[Object],
+    force: bool,
+) -> Result<Diagnostics, Error> {
+    let store = stored.store.clone();
+    catalog::refuse_if_deleting(&store, &stored.record)?;
+    catalog::refuse_twins(&store, objects)?;
+    let mut writes = Vec::new();
+    for object in objects {
+        let found = store.store().get(&catalog::key_of(&store, object)?).await?;
+        if found.is_none() && !force {
+            return Err(Error::refused(
+                format!("{} {:?} does not exist", object.kind(), object.name()),
+                "pass --force to create it",
+            ));
+        }
+        writes.push((object, Expect::unchanged(found.as_ref())));
+        catalog::merge(&store, &mut stored.manifest, object)?;
+    }
+    let diagnostics = stored.resolve().diagnostics;
+    if diagnostics.has_errors() {
+        return Err(diagnostics.into());
+    }
+    for (object, expect) in writes {
+        catalog::put(&store, object, expect).await?;
+    }
+    Ok(diagnostics)
+}

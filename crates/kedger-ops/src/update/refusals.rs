@@ -1,0 +1,110 @@
+//! Changes that would hurt a cluster that exists, refused before anything is touched. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kedger_assets::Digest;
+use kedger_cloud::{World, field_changes};
+use kedger_revision::Revision;
+use kedger_spec::Cluster;
+use kedger_state::{ClusterRecord, Genesis, Groups};
+use serde_json::json;
+
+use crate::Error;
+
+pub(super) fn change_of_cloud(cluster: &Cluster, record: &ClusterRecord) -> Result<(), Error> {
+    match record.built_on {
+        Some(built_on) if built_on != cluster.cloud => Err(Error::refused(
+            format!(
+                "spec.cloudProvider is {}, but the cluster was built on {}",
+                cluster.cloud.as_str(),
+                built_on.as_str()
+            ),
+            "a cluster cannot move; put the old value back, or make another cluster",
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Names every such change at once.
+pub(super) fn unsafe_changes(
+    cluster: &Cluster,
+    world: &World,
+    previous: &Groups,
+    known: &BTreeMap<Digest, Revision>,
+    genesis: Option<&Genesis>,
+) -> Result<(), Error> {
+    let mut reasons = BTreeSet::new();
+    for group in &cluster.groups {
+        let running = world
+            .instances
+            .iter()
+            .filter(|it| it.group == group.name)
+            .count();
+        if running > group.max_size as usize {
+            reasons.insert(format!(
+                "{} has {running} machines and a maxSize of {}; shrinking a group is not supported yet, as its nodes must be drained first",
+                group.name, group.max_size
+            ));
+        }
+        if let Some(before) = previous
+            .groups
+            .get(&group.name)
+            .filter(|before| before.role != group.role)
+        {
+            reasons.insert(format!(
+                "the role of {} cannot change from {} to {}",
+                group.name, before.role, group.role
+            ));
+        }
+    }
+    if let Some(genesis) = genesis {
+        reasons.extend(membership_change(cluster, genesis));
+        let built = previous
+            .groups
+            .values()
+            .filter_map(|group| known.get(&group.proven));
+        for change in built
+            .flat_map(|old| field_changes(&json!(old.settings.network), &json!(cluster.network)))
+        {
+            reasons.insert(format!(
+                "the network's {} cannot change from {} to {} in a running cluster",
+                change.field, change.from, change.to
+            ));
+        }
+    }
+    if reasons.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(
+        Vec::from_iter(reasons).join("\n"),
+        "nothing was changed; put the old values back in the manifest",
+    ))
+}
+
+fn membership_change(cluster: &Cluster, genesis: &Genesis) -> Option<String> {
+    let describe = |etcd: &str, group: &str| format!("{etcd} on {group}");
+    let present: BTreeSet<_> = genesis
+        .members
+        .iter()
+        .map(|it| describe(&it.etcd, &it.group))
+        .collect();
+    let wanted: BTreeSet<_> = cluster
+        .etcd
+        .iter()
+        .flat_map(|etcd| {
+            etcd.members
+                .iter()
+                .map(|it| describe(&etcd.name, &it.group))
+        })
+        .collect();
+    let differing: Vec<&str> = present
+        .symmetric_difference(&wanted)
+        .map(String::as_str)
+        .collect();
+    (!differing.is_empty()).then(|| {
+        format!(
+            "adding or removing etcd members is not supported yet: {}",
+            differing.join(", ")
+        )
+    })
+}

@@ -1,0 +1,83 @@
+//! The labels that a Node gets, and who may set them.
+
+use std::collections::BTreeMap;
+
+use kedger_spec::Role;
+
+use crate::Revision;
+
+/// Names a Node's instance group, as under kOps.
+pub const GROUP_LABEL: &str = "kops.k8s.io/instancegroup";
+/// Names a Node's zone.
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+
+/// The label that marks a Node's role.
+pub fn role_label(role: Role) -> String {
+    format!("node-role.kubernetes.io/{role}")
+}
+
+impl Revision {
+    /// Every label that kedger gives the Node of a machine in `zone`.
+    pub fn node_labels(&self, zone: &str) -> BTreeMap<String, String> {
+        let mut labels = self.settings.node_labels.clone();
+        labels.insert(role_label(self.role), String::new());
+        labels
+            .entry(GROUP_LABEL.to_owned())
+            .or_insert_with(|| self.group.clone());
+        labels.insert(ZONE_LABEL.to_owned(), zone.to_owned());
+        if let Some(machine_type) = &self.machine_type {
+            labels.insert(
+                "node.kubernetes.io/instance-type".to_owned(),
+                machine_type.clone(),
+            );
+        }
+        if self.role == Role::ControlPlane {
+            let excluded = "node.kubernetes.io/exclude-from-external-load-balancers";
+            labels.insert(excluded.to_owned(), String::new());
+        }
+        labels
+    }
+}
+
+/// Whether a kubelet may register with this label. Given any other, it does not start.
+pub(crate) fn kubelet_may_set(key: &str) -> bool {
+    let Some((domain, _)) = key.split_once('/') else {
+        return true;
+    };
+    let within = |parent: &str| {
+        domain
+            .strip_suffix(parent)
+            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    };
+    let is_reserved = within("kubernetes.io") || within("k8s.io");
+    !is_reserved
+        || key == ZONE_LABEL
+        || within("node.kubernetes.io")
+        || within("kubelet.kubernetes.io")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reserved_labels_are_left_to_the_control_plane() {
+        for key in [
+            "team",
+            "example.com/team",
+            "notk8s.io/x",
+            ZONE_LABEL,
+            "node.kubernetes.io/pool",
+        ] {
+            assert!(kubelet_may_set(key), "{key}");
+        }
+        for key in [
+            GROUP_LABEL,
+            "node-role.kubernetes.io/node",
+            "node-restriction.kubernetes.io/pci",
+            "k8s.io/x",
+        ] {
+            assert!(!kubelet_may_set(key), "{key}");
+        }
+    }
+}

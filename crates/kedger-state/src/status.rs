@@ -1,0 +1,122 @@
+//! What a machine reports about itself. A worker's report explains things, and permits nothing.
+
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
+use kedger_assets::Digest;
+use kedger_store::Record;
+use serde::{Deserialize, Serialize};
+
+/// The stable ids of the problems that agents report.
+pub mod problem {
+    /// An asset's content did not match its SHA-256.
+    pub const ASSET_HASH: &str = "asset-hash";
+    /// An asset could not be fetched.
+    pub const ASSET_DOWNLOAD: &str = "asset-download";
+    /// An etcd volume cannot be attached, or may not be used.
+    pub const VOLUME: &str = "etcd-volume";
+    /// The join server said no.
+    pub const JOIN_REFUSED: &str = "join-refused";
+    /// A unit has failed, or keeps restarting.
+    pub const UNIT: &str = "unit-failing";
+    /// Any other error in a boot stage.
+    pub const BOOT: &str = "boot-error";
+    /// An error in one of the agent's control loops.
+    pub const CONTROL_LOOP: &str = "agent-error";
+}
+
+/// A step of a machine's boot, in order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    Revision,
+    Assets,
+    Units,
+    Volumes,
+    Etcd,
+    ApiServer,
+    Join,
+    Images,
+    Network,
+    Running,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Revision => "reading its revision",
+            Self::Assets => "fetching assets",
+            Self::Units => "writing files and units",
+            Self::Volumes => "mounting etcd's volumes",
+            Self::Etcd => "waiting for etcd",
+            Self::ApiServer => "waiting for the API server",
+            Self::Join => "joining",
+            Self::Images => "loading images",
+            Self::Network => "setting up the pod network",
+            Self::Running => "running",
+        })
+    }
+}
+
+/// Something that is wrong on a machine.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    /// One of [`problem`].
+    pub id: String,
+    pub message: String,
+}
+
+/// A machine's latest report.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MachineStatus {
+    pub reported_at: Timestamp,
+    pub stage: Stage,
+    pub problems: Vec<Problem>,
+    pub control_plane: ControlPlaneReport,
+}
+
+impl MachineStatus {
+    /// How often a control-plane machine reports when nothing has changed.
+    pub const HEARTBEAT: SignedDuration = SignedDuration::from_secs(10);
+
+    /// Whether a control-plane machine's report still counts: it may miss a few heartbeats.
+    pub fn is_fresh(&self, now: Timestamp) -> bool {
+        now.duration_since(self.reported_at).abs() <= Self::HEARTBEAT * 4
+    }
+}
+
+impl Record for MachineStatus {
+    const KIND: &'static str = "MachineStatus";
+}
+
+/// What only control-plane machines know.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ControlPlaneReport {
+    pub etcd: Vec<EtcdReport>,
+    /// The hash of the add-ons that it last applied.
+    pub addons: Option<Digest>,
+}
+
+/// The state of a machine's member of one etcd cluster.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EtcdReport {
+    pub cluster: String,
+    pub health: EtcdHealth,
+}
+
+/// Whether an etcd member serves.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum EtcdHealth {
+    /// It answered a read that needs a quorum, and no alarm is raised.
+    Serving {
+        cluster_id: String,
+        member_id: String,
+        voters: usize,
+    },
+    Failing {
+        reason: String,
+    },
+}

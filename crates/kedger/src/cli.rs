@@ -1,0 +1,86 @@
+//! The command tree.
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{
+    create, delete_cluster, export_kubeconfig, get, node, replace, update_cluster,
+    validate_cluster, version,
+};
+use crate::error::{CliError, Outcome};
+use crate::globals::Globals;
+
+/// Creates, changes and deletes Kubernetes clusters from kOps manifests.
+#[derive(Parser)]
+#[command(
+    name = "kedger",
+    version,
+    after_help = "Example:\n  kedger create cluster dev.k8s.local --cloud local --yes"
+)]
+pub struct Cli {
+    #[command(flatten)]
+    globals: Globals,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Create(create::Args),
+    /// Delete a cluster
+    #[command(subcommand)]
+    Delete(Delete),
+    /// Export a cluster's configuration
+    #[command(subcommand)]
+    Export(Export),
+    Get(get::Args),
+    Replace(replace::Args),
+    /// Bring a cluster in line with its manifest
+    #[command(subcommand)]
+    Update(Update),
+    /// Check a cluster's health
+    #[command(subcommand)]
+    Validate(Validate),
+    Version(version::Args),
+    #[command(subcommand, hide = true)]
+    Node(node::Command),
+}
+
+#[derive(Subcommand)]
+enum Delete {
+    Cluster(delete_cluster::Args),
+}
+
+#[derive(Subcommand)]
+enum Export {
+    #[command(visible_alias = "kubecfg")]
+    Kubeconfig(export_kubeconfig::Args),
+}
+
+#[derive(Subcommand)]
+enum Update {
+    Cluster(update_cluster::Args),
+}
+
+#[derive(Subcommand)]
+enum Validate {
+    Cluster(validate_cluster::Args),
+}
+
+impl Cli {
+    pub async fn run(self) -> Result<Outcome, CliError> {
+        let globals = &self.globals;
+        globals.start_logging(matches!(self.command, Command::Node(_)));
+        let done = match self.command {
+            Command::Create(args) => args.run(globals).await,
+            Command::Delete(Delete::Cluster(args)) => args.run(globals).await,
+            Command::Export(Export::Kubeconfig(args)) => args.run(globals).await,
+            Command::Get(args) => args.run(globals).await,
+            Command::Replace(args) => args.run(globals).await,
+            Command::Update(Update::Cluster(args)) => args.run(globals).await,
+            Command::Validate(Validate::Cluster(args)) => return args.run(globals).await,
+            Command::Version(args) => args.run(globals).await,
+            Command::Node(command) => command.run(globals).await,
+        };
+        done.map(|()| Outcome::Done)
+    }
+}

@@ -1,0 +1,77 @@
+//! The one place that names providers.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use kedger_assets::Sources;
+use kedger_cloud::{ClusterRef, Host, Provider};
+use kedger_local::{LocalHost, LocalOptions, LocalProvider, default_data_dir};
+use kedger_ops::{Clouds, Error};
+use kedger_spec::Cloud;
+use kedger_state::{ClusterRecord, ClusterStore};
+
+pub struct AllClouds {
+    pub executable: PathBuf,
+}
+
+impl Clouds for AllClouds {
+    fn provider(
+        &self,
+        cloud: Cloud,
+        store: &ClusterStore,
+        record: &ClusterRecord,
+        sources: Sources,
+    ) -> Result<Box<dyn Provider>, Error> {
+        if cloud == Cloud::Aws {
+            return Err(no_aws());
+        }
+        let store_folder = store.store().folder().ok_or_else(|| {
+            Error::refused(
+                format!(
+                    "local machines cannot reach the state store {}",
+                    store.store().url()
+                ),
+                "use a file:// store",
+            )
+        })?;
+        Ok(Box::new(LocalProvider::new(LocalOptions {
+            cluster: ClusterRef {
+                name: store.name().to_owned(),
+                id: record.id.clone(),
+            },
+            store_folder: store_folder.to_owned(),
+            sources,
+            data_dir: record.local_dir.clone().unwrap_or_else(default_data_dir),
+            executable: self.executable.clone(),
+        })))
+    }
+
+    fn bind(&self, cloud: Cloud, record: &mut ClusterRecord) {
+        if cloud == Cloud::Local {
+            record.local_dir.get_or_insert_with(default_data_dir);
+        }
+    }
+}
+
+/// The provider as the agent on one of its machines sees it.
+pub fn host(cloud: Cloud) -> Result<Arc<dyn Host>, Error> {
+    match cloud {
+        Cloud::Local => Ok(Arc::new(LocalHost::new())),
+        Cloud::Aws => Err(no_aws()),
+    }
+}
+
+/// Reads the value of `--cloud`.
+pub fn parse(text: &str) -> Result<Cloud, String> {
+    let known = [Cloud::Aws, Cloud::Local]
+        .into_iter()
+        .find(|cloud| cloud.as_str() == text);
+    known.ok_or_else(|| "that cloud is not supported yet; use local or aws".to_owned())
+}
+
+pub fn no_aws() -> Error {
+    Error::refused(
+        "the aws provider is not supported yet",
+        "to rehearse the manifest on this host, store it with `kedger create -f FILE --cloud local`",
+    )
+}

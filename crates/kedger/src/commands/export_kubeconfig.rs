@@ -1,0 +1,91 @@
+//! `kedger export kubeconfig`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kedger_ops::kubeconfig::{self, KubeconfigFile, Request};
+use kedger_ops::{Context, catalog};
+
+use crate::error::CliError;
+use crate::globals::{self, Globals};
+use crate::ui;
+
+/// A working day, and no more: a certificate cannot be revoked.
+pub const ADMIN_LIFETIME: Duration = Duration::from_secs(18 * 3600);
+
+/// Add a cluster to your kubeconfig, keeping its other entries
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kedger export kubeconfig dev.k8s.local --admin=8h")]
+pub struct Args {
+    /// The cluster's name
+    cluster: Option<String>,
+    /// Export every cluster in the store
+    #[arg(long, conflicts_with_all = ["cluster", "api_server"])]
+    all: bool,
+    /// The file to write; by default the one that kubectl uses
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    access: Access,
+}
+
+/// The flags that shape a kubeconfig's entry.
+#[derive(clap::Args)]
+pub struct Access {
+    /// Add an admin certificate that lasts this long [default when given: 18h]
+    #[arg(long, value_name = "DURATION", num_args = 0..=1, require_equals = true, value_parser = kedger_spec::parse_duration)]
+    admin: Option<Option<Duration>>,
+    /// Reach the API at this URL
+    #[arg(long, value_name = "URL")]
+    api_server: Option<String>,
+}
+
+impl Access {
+    pub fn request(self) -> Request {
+        let admin = self
+            .admin
+            .map(|lifetime| lifetime.unwrap_or(ADMIN_LIFETIME))
+            .filter(|lifetime| !lifetime.is_zero());
+        Request {
+            admin,
+            api_server: self.api_server,
+        }
+    }
+}
+
+impl Args {
+    pub async fn run(self, globals: &Globals) -> Result<(), CliError> {
+        let context = globals.context()?;
+        let names = match self.all {
+            true => catalog::names(&context.store).await?,
+            false => vec![globals.cluster(&context, self.cluster.as_deref()).await?],
+        };
+        let (request, file) = (
+            self.access.request(),
+            globals::kubeconfig_file(self.kubeconfig)?,
+        );
+        for name in names {
+            export(&context, &name, &request, &file).await?;
+        }
+        Ok(())
+    }
+}
+
+pub async fn export(
+    context: &Context,
+    name: &str,
+    request: &Request,
+    file: &KubeconfigFile,
+) -> Result<(), CliError> {
+    file.merge(&kubeconfig::build(context, name, request).await?)?;
+    ui::say(format_args!(
+        "kedger has set your kubectl context to {name} in {}",
+        file.0.display()
+    ));
+    if request.admin.is_none() {
+        ui::say(format_args!(
+            "No credential was added. For one, run: kedger export kubeconfig {name} --admin"
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,76 @@
+//! The manifests that `-f` names.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use kedger_spec::{Input, Object, UnknownFields};
+
+use crate::error::CliError;
+use crate::ui;
+
+/// Above the reader's own limit, so that it is the reader that explains a file too large.
+const MOST_BYTES: u64 = 256 << 20;
+
+/// What to do about a field that kOps does not have.
+#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
+pub enum Validate {
+    /// It is an error
+    #[default]
+    Strict,
+    /// It is a warning
+    Warn,
+}
+
+impl From<Validate> for UnknownFields {
+    fn from(validate: Validate) -> Self {
+        match validate {
+            Validate::Strict => Self::Error,
+            Validate::Warn => Self::Warn,
+        }
+    }
+}
+
+/// Reads files, or stdin for `-`.
+pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, CliError> {
+    paths.iter().map(|path| input(path)).collect()
+}
+
+fn input(path: &Path) -> Result<Input, CliError> {
+    let mut bytes = Vec::new();
+    let (name, read) = if path == Path::new("-") {
+        (
+            "<stdin>".to_owned(),
+            std::io::stdin().take(MOST_BYTES).read_to_end(&mut bytes),
+        )
+    } else {
+        (
+            path.display().to_string(),
+            std::fs::File::open(path)
+                .and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)),
+        )
+    };
+    read.map_err(|error| {
+        CliError::new(
+            format!("cannot read {name}: {error}"),
+            "give -f the path of a manifest, or - for stdin",
+        )
+    })?;
+    Ok(Input { name, bytes })
+}
+
+/// The objects in the inputs. Warnings are shown, and any error refuses them all.
+pub fn objects(inputs: &[Input], validate: Validate) -> Result<Vec<Object>, CliError> {
+    let reading = kedger_spec::read(inputs, validate.into());
+    if reading.diagnostics.has_errors() {
+        return Err(reading.diagnostics.into());
+    }
+    if reading.objects.is_empty() {
+        let names: Vec<&str> = inputs.iter().map(|input| &*input.name).collect();
+        return Err(CliError::new(
+            format!("there is no object in {}", names.join(", ")),
+            "give a manifest with a Cluster or an InstanceGroup",
+        ));
+    }
+    ui::diagnostics::show(&reading.diagnostics);
+    Ok(reading.objects)
+}
