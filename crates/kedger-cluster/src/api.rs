@@ -20,7 +20,8 @@ pub struct ApiError {
 }
 
 impl ApiError {
-    pub(crate) fn new(action: impl Into<String>, cause: impl Into<String>) -> Self {
+    /// `action` completes "cannot …".
+    pub fn new(action: impl Into<String>, cause: impl Into<String>) -> Self {
         Self {
             action: action.into(),
             cause: cause.into(),

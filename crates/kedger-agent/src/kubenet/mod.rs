@@ -39,7 +39,7 @@ pub(crate) async fn keep(machine: &Machine, ready: &SetOnce<()>) -> Infallible {
         loop {
             match events.next().await {
                 Some(Ok(event)) => {
-                    drop(members.send_if_modified(|members| absorb(members, &mut listed, event)))
+                    members.send_if_modified(|members| absorb(members, &mut listed, event));
                 }
                 // The routes stand while the API is away, and `validate` names that by itself.
                 failure => {

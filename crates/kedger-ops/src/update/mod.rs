@@ -10,6 +10,8 @@ mod keys;
 mod pinning;
 mod prepare;
 mod refusals;
+#[cfg(test)]
+mod tests;
 mod uploads;
 
 use kedger_cloud::{Plan, Provider};

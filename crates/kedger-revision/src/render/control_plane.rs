@@ -96,6 +96,9 @@ fn api_server(revision: &Revision, settings: &ControlPlane, machine: &Machine) -
 fn controller_manager(revision: &Revision, settings: &Component) -> Unit {
     let network = &revision.settings.network;
     api_client(unit::CONTROLLER_MANAGER, leaf::CONTROLLER_MANAGER)
+        // At the default of 20, getting a token for each controller delays the first Node by 5 s.
+        .flag("kube-api-qps", 100)
+        .flag("kube-api-burst", 200)
         .flag("cluster-name", &revision.cluster)
         .flag("cluster-cidr", network.pod_cidr)
         .flag("service-cluster-ip-range", network.service_cidr)
