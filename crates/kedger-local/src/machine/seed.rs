@@ -1,0 +1,130 @@
+//! The files that turn a stock root into this machine.
+//!
+//! They are written to the overlay's upper layer before it is mounted. There they hide whatever the
+//! root has under the same name, and no link in the root is ever followed on the host.
+
+use std::fs;
+use std::net::Ipv4Addr;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use kedger_cloud::{HostFacts, Instance};
+
+use crate::error::{Context, Result};
+use crate::layout::MachinePaths;
+use crate::protocol::{FACTS, HOST_FOLDER};
+
+pub(super) const BOOT_SCRIPT: &str = "boot.sh";
+const USER_DATA: &str = "user-data";
+const USER_DATA_UNIT: &str = "kedger-user-data.service";
+
+/// Units that would change the host's kernel, clock or devices.
+const HARMFUL: &str = "systemd-binfmt.service proc-sys-fs-binfmt_misc.automount proc-sys-fs-binfmt_misc.mount \
+    binfmt-support.service systemd-modules-load.service kmod-static-nodes.service modprobe@.service \
+    systemd-sysctl.service systemd-pstore.service systemd-random-seed.service systemd-remount-fs.service \
+    sys-kernel-debug.mount sys-kernel-tracing.mount sys-kernel-config.mount sys-fs-fuse-connections.mount \
+    dev-hugepages.mount systemd-udevd.service systemd-udevd-control.socket systemd-udevd-kernel.socket \
+    systemd-udev-trigger.service systemd-udev-settle.service systemd-journald-audit.socket \
+    systemd-timesyncd.service chrony.service systemd-oomd.service systemd-oomd.socket apparmor.service \
+    apport.service irqbalance.service fstrim.timer fstrim.service e2scrub_all.timer e2scrub_reap.service \
+    multipathd.service multipathd.socket lvm2-monitor.service lvm2-lvmpolld.socket dm-event.socket \
+    blk-availability.service iscsid.socket open-iscsi.service udisks2.service ModemManager.service \
+    console-setup.service keyboard-setup.service setvtrgb.service secureboot-db.service";
+
+/// Units that would undo the machine's network, wait for what never comes, or work unasked.
+const UNWANTED: &str = "getty.target getty@.service getty-static.service console-getty.service serial-getty@.service \
+    systemd-firstboot.service systemd-networkd.service systemd-networkd.socket \
+    systemd-networkd-wait-online.service networkd-dispatcher.service networking.service \
+    systemd-resolved.service nftables.service ufw.service ssh.service ssh.socket sshd-keygen.service \
+    snapd.service snapd.socket snapd.seeded.service snapd.apparmor.service snapd.autoimport.service \
+    lxd-installer.socket unattended-upgrades.service apt-daily.timer apt-daily-upgrade.timer motd-news.timer \
+    man-db.timer dpkg-db-backup.timer fwupd-refresh.timer update-notifier-download.timer \
+    update-notifier-motd.timer ua-timer.timer ubuntu-advantage.service pollinate.service rsyslog.service \
+    syslog.socket cloud-init-hotplugd.socket";
+
+pub(super) fn hostname(instance: &Instance) -> String {
+    format!("ip-{}", instance.address.to_string().replace('.', "-"))
+}
+
+pub(super) fn write(
+    paths: &MachinePaths,
+    instance: &Instance,
+    gateway: Ipv4Addr,
+    user_data: &str,
+) -> Result<()> {
+    let etc = paths.upper().join("etc");
+    let units = etc.join("systemd/system");
+    let hostname = hostname(instance);
+    let facts = HostFacts {
+        instance: instance.clone(),
+        provider_id: format!("local:///{}/{}", instance.zone, instance.id),
+        shares_kernel: true,
+    };
+    let contents: [(PathBuf, String); 10] = [
+        (etc.join("hostname"), format!("{hostname}\n")),
+        (
+            etc.join("hosts"),
+            format!(
+                "127.0.0.1 localhost\n::1 localhost\n{} {hostname}\n",
+                instance.address
+            ),
+        ),
+        (etc.join("resolv.conf"), format!("nameserver {gateway}\n")),
+        (
+            etc.join("machine-id"),
+            format!("{:032x}\n", rand::random::<u128>()),
+        ),
+        // A cloud root lists disks by label, which systemd would wait for.
+        (etc.join("fstab"), String::new()),
+        (etc.join("cloud/cloud-init.disabled"), String::new()),
+        (units.join(USER_DATA_UNIT), user_data_unit()),
+        (
+            paths.host().join(BOOT_SCRIPT),
+            include_str!("boot.sh").to_owned(),
+        ),
+        (paths.host().join(USER_DATA), user_data.to_owned()),
+        (
+            paths.host().join(FACTS),
+            serde_json::to_string(&facts).cannot("describe the machine")?,
+        ),
+    ];
+    for (path, content) in contents {
+        create_parent(&path)?;
+        fs::write(&path, content).at("write", &path)?;
+    }
+    let link = |target: &str, path: PathBuf| {
+        create_parent(&path)?;
+        symlink(target, &path).at("create", &path)
+    };
+    link(
+        &format!("../{USER_DATA_UNIT}"),
+        units.join("sysinit.target.wants").join(USER_DATA_UNIT),
+    )?;
+    HARMFUL
+        .split(' ')
+        .chain(UNWANTED.split(' '))
+        .try_for_each(|unit| link("/dev/null", units.join(unit)))
+}
+
+fn create_parent(path: &Path) -> Result<()> {
+    path.parent().map_or(Ok(()), |parent| {
+        fs::create_dir_all(parent).at("create", parent)
+    })
+}
+
+/// It waits only for `/tmp` to be cleaned, and holds nothing up: the units that it starts need the
+/// rest of the boot to go on.
+fn user_data_unit() -> String {
+    format!(
+        "[Unit]\n\
+         Description=Run the machine's user-data\n\
+         DefaultDependencies=no\n\
+         After=systemd-tmpfiles-setup.service\n\
+         \n\
+         [Service]\n\
+         ExecStart=/bin/sh {HOST_FOLDER}/{USER_DATA}\n\
+         RemainAfterExit=yes\n\
+         StandardOutput=append:/dev/console\n\
+         StandardError=inherit\n"
+    )
+}

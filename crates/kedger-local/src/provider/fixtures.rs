@@ -1,0 +1,58 @@
+//! A small cluster for tests.
+
+use std::collections::BTreeMap;
+
+use kedger_assets::{Arch, Digest};
+use kedger_cloud::{Agent, Blueprint, Grants, Image, Launch, Side, VolumeRole};
+use kedger_spec::{Cloud, Cluster, CoreDns, Group, MachineSettings, Role, Version};
+use serde_json::json;
+
+/// One control-plane machine with two volumes, and two workers.
+pub(crate) fn blueprint() -> Blueprint {
+    let settings: MachineSettings = serde_json::from_value(json!({
+        "network": {
+            "kubenet": true,
+            "podCidr": "100.96.0.0/11",
+            "serviceCidr": "100.64.0.0/13",
+            "nonMasqueradeCidr": "100.64.0.0/10",
+            "dnsAddress": "100.64.0.10",
+            "dnsDomain": "cluster.local",
+        },
+        "kubelet": {},
+        "containerd": { "sandboxImage": "pause" },
+    }))
+    .unwrap();
+    let group = |name: &str, role, size, zones: &[&str]| Group {
+        name: name.into(),
+        role,
+        min_size: size,
+        max_size: size,
+        zones: zones.iter().map(|zone| (*zone).into()).collect(),
+        image: None,
+        machine_type: None,
+        versions: BTreeMap::new(),
+        settings: settings.clone(),
+    };
+    let launch = Launch {
+        revision: Digest::of(b"revision"),
+        image: Image { id: Digest::of(b"root").to_string(), architecture: Arch::Amd64, source: Some("/assets/root.tar".into()) },
+        agent: Agent { sha256: Digest::of(b"agent"), key: "c/assets/the agent".into() },
+        grants: Grants { read: vec!["c".into()], write: vec!["c/shared".into()], write_own: vec!["c/status".into()] },
+    };
+    let volume = |side| VolumeRole { etcd: "main".into(), group: "control-plane".into(), side, zone: "a".into(), size_gib: 1 };
+    Blueprint {
+        cluster: Cluster {
+            name: "c".into(),
+            cloud: Cloud::Local,
+            kubernetes: Version::new(1, 34, 3),
+            machine_cidr: "172.20.0.0/16".parse().unwrap(),
+            network: settings.network.clone(),
+            etcd: Vec::new(),
+            dns: CoreDns { image: "coredns".into(), replicas: 1 },
+            file_repository: None,
+            groups: vec![group("control-plane", Role::ControlPlane, 1, &["a"]), group("nodes", Role::Node, 2, &["a", "b"])],
+        },
+        launches: ["control-plane", "nodes"].map(|name| (name.to_owned(), launch.clone())).into(),
+        volumes: vec![volume(Side::A), volume(Side::B)],
+    }
+}
