@@ -43,22 +43,25 @@ impl Helper {
             .stdin(stdin)
             .stdout(log()?)
             .stderr(log()?);
-        command.spawn().map_err(|cause| CloudError {
-            // Another thread's child may hold the fresh copy open for writing, until it executes.
-            transient: cause.kind() == std::io::ErrorKind::ExecutableFileBusy,
-            ..CloudError::permanent(format!(
-                "cannot run {}: {cause}",
-                layout.executable().display()
-            ))
-        })
+        program::spawn(&mut command)
     }
 
-    /// Starts a helper that outlives the caller.
-    pub(crate) fn start(&self, layout: &Layout, stdin: Stdio) -> Result<Process> {
-        let child = self.spawn(layout, stdin)?;
-        let process = Process::find(child.id());
-        program::reap_later(child)?;
-        process?.ok_or("it ended at once").cannot("start a helper")
+    /// Starts a helper that outlives the caller, unless `record` fails: then the next try would
+    /// start another beside it.
+    pub(crate) fn start(
+        &self,
+        layout: &Layout,
+        stdin: Stdio,
+        record: impl FnOnce(Process) -> Result<()>,
+    ) -> Result<()> {
+        let mut child = self.spawn(layout, stdin)?;
+        let found = Process::find(child.id())
+            .and_then(|it| it.ok_or("it ended at once").cannot("start a helper"));
+        let outcome = found.and_then(record);
+        if outcome.is_err() {
+            child.kill().cannot("stop a helper")?;
+        }
+        program::reap_later(child).and(outcome)
     }
 }
 

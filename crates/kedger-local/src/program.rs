@@ -27,6 +27,17 @@ pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
+pub(crate) fn spawn(command: &mut Command) -> Result<Child> {
+    command.spawn().map_err(|cause| CloudError {
+        // Another thread's child may hold a fresh copy open for writing, until it executes.
+        transient: cause.kind() == std::io::ErrorKind::ExecutableFileBusy,
+        ..CloudError::permanent(format!(
+            "cannot run {}: {cause}",
+            command.get_program().display()
+        ))
+    })
+}
+
 /// Runs a command, and returns what it printed.
 pub(crate) fn run(command: &mut Command) -> Result<String> {
     run_with_input(command, None)
@@ -39,11 +50,7 @@ pub(crate) fn run_script(command: &mut Command, script: &str) -> Result<()> {
 
 fn run_with_input(command: &mut Command, input: Option<&str>) -> Result<String> {
     let step = format!("run {}", command.get_program().display());
-    let mut child = command
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .cannot(&step)?;
+    let mut child = spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped()))?;
     let written = match (child.stdin.take(), input) {
         (Some(mut stdin), Some(input)) => stdin.write_all(input.as_bytes()),
         _ => Ok(()),

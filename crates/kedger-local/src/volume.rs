@@ -206,7 +206,8 @@ pub(crate) fn attach(
         volume.ok_or_else(|| CloudError::permanent(format!("the cluster has no volume {id:?}")))?;
     check_placement(&volume, instance)?;
     let paths = layout.volume(&name(&volume.role));
-    let _lock = files::lock(&paths.folder)?;
+    let still_busy = |error: CloudError| CloudError::transient(error.message);
+    let _lock = files::lock(&paths.folder).map_err(still_busy)?;
     let mut attachment = match holder(layout, &paths)? {
         Some(held) if held.instance == instance.id => held,
         Some(held) => {
@@ -217,7 +218,7 @@ pub(crate) fn attach(
         }
         None => {
             // Two devices on one file would mean two file systems writing over each other.
-            free(&paths).map_err(|error| CloudError::transient(error.message))?;
+            free(&paths).map_err(still_busy)?;
             let attachment = Attachment {
                 instance: instance.id.clone(),
                 keeper: None,
@@ -234,8 +235,10 @@ pub(crate) fn attach(
         .map_or(Ok(false), Process::is_running)?
     {
         let held = device.try_clone().at("share", &path)?;
-        attachment.keeper = Some(Helper::KeepVolume(init.clone()).start(layout, held.into())?);
-        files::write(&paths.attachment(), &attachment)?;
+        Helper::KeepVolume(init.clone()).start(layout, held.into(), |keeper| {
+            attachment.keeper = Some(keeper);
+            files::write(&paths.attachment(), &attachment)
+        })?;
     }
     clear_on_close(&path)?;
     make_node(init, id, number)

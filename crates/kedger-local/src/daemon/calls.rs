@@ -143,3 +143,86 @@ impl Calls {
         .cannot("write the reply")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use kedger_assets::Digest;
+    use kedger_cloud::Host;
+
+    use super::*;
+    use crate::LocalHost;
+    use crate::process::Process;
+    use crate::provider::fixtures;
+    use crate::records::MachineRecord;
+
+    /// The test's own process stands for the machine's init.
+    fn machine(calls: &Calls, id: &str, role: Role) -> (LocalHost, Line) {
+        let paths = calls.layout.machine(id);
+        files::create_private(&paths.host()).unwrap();
+        let launcher = Process::current().unwrap();
+        let init = Some(launcher.clone());
+        let record = MachineRecord {
+            instance: fixtures::instance(id, role),
+            network: String::new(),
+            launcher,
+            init,
+        };
+        files::write(&paths.record(), &record).unwrap();
+        (
+            LocalHost {
+                folder: paths.host(),
+            },
+            calls.listen(id).unwrap(),
+        )
+    }
+
+    #[tokio::test]
+    async fn the_socket_decides_who_calls_and_what_it_may_ask() {
+        let data = tempfile::tempdir().unwrap();
+        let layout = Layout::new(data.path(), "ab");
+        let calls = Calls::new(layout.clone(), Secret::new(b"secret"), Handle::current());
+        let (server, _line) = machine(&calls, "i-1", Role::ControlPlane);
+        let (worker, _line) = machine(&calls, "i-2", Role::Node);
+        let mut role = fixtures::blueprint().volumes.remove(0);
+        role.zone = "b".into();
+        let elsewhere = volume::create(&layout, &role).unwrap();
+        let request = Digest::of(b"request");
+        let proof = worker.prove(request).await.unwrap();
+        assert_eq!(server.verify(&proof, request).await.unwrap().id, "i-2");
+        assert_eq!(server.instances().await.unwrap().len(), 2);
+        assert_eq!(server.volumes().await.unwrap()[0].id, elsewhere);
+
+        let refused = |error: CloudError, reason: &str| {
+            assert!(
+                !error.transient && error.message.contains(reason),
+                "{error:?}"
+            )
+        };
+        refused(
+            worker.verify(&proof, request).await.unwrap_err(),
+            "only control-plane",
+        );
+        refused(worker.instances().await.unwrap_err(), "only control-plane");
+        refused(worker.volumes().await.unwrap_err(), "only control-plane");
+        refused(
+            worker.attach(&elsewhere).await.unwrap_err(),
+            "only control-plane",
+        );
+        refused(
+            server.attach(&elsewhere).await.unwrap_err(),
+            "is for group control-plane in b",
+        );
+        refused(server.attach("vol-0").await.unwrap_err(), "no volume");
+        refused(
+            server
+                .verify(&"x".repeat(1 << 20), request)
+                .await
+                .unwrap_err(),
+            "not valid",
+        );
+
+        files::remove_tree(&layout.machine("i-2").folder).unwrap();
+        refused(server.verify(&proof, request).await.unwrap_err(), "is gone");
+        assert!(worker.prove(request).await.unwrap_err().transient);
+    }
+}

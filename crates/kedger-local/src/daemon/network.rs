@@ -92,14 +92,10 @@ impl Network {
             .0
             .try_clone()
             .cannot("share the cluster's network")?;
-        let keeper = Helper::KeepNetwork.start(layout, held.into())?;
-        files::write(
-            &layout.network(),
-            &NetworkRecord {
-                id: self.id.clone(),
-                keeper,
-            },
-        )
+        Helper::KeepNetwork.start(layout, held.into(), |keeper| {
+            let id = self.id.clone();
+            files::write(&layout.network(), &NetworkRecord { id, keeper })
+        })
     }
 
     pub(crate) fn gateway(&self) -> Ipv4Addr {

@@ -108,7 +108,7 @@ impl Supervisor {
     }
 
     fn tick(&mut self) -> Result<()> {
-        self.network.keep(&self.layout)?;
+        let kept = self.network.keep(&self.layout);
         let outcome = self.notice_ends().and_then(|()| self.fill_groups());
         let servers = self
             .machines
@@ -120,7 +120,7 @@ impl Supervisor {
             health: (it.address, API_HEALTH_PORT).into(),
         };
         self.balancer.set_targets(servers.map(target).collect());
-        outcome
+        outcome.and(kept)
     }
 
     /// Takes note of launches that are over and of machines that have stopped.

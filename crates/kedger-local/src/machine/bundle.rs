@@ -137,3 +137,59 @@ pub(super) fn config(
         },
     }))
 }
+
+#[cfg(test)]
+mod tests {
+    use kedger_spec::Role;
+
+    use super::*;
+    use crate::provider::fixtures::instance;
+
+    fn config_with(capabilities: u64) -> Value {
+        let paths = MachinePaths {
+            folder: "/da ta,a:b/i-1".into(),
+        };
+        let store = [Bind {
+            source: "/store/c".into(),
+            destination: "/mnt/kedger-store/c".into(),
+            writable: false,
+        }];
+        config(
+            &paths,
+            &instance("i-1", Role::Node),
+            "/proc/9/fd/7",
+            &store,
+            capabilities_in(capabilities),
+        )
+        .unwrap()
+    }
+
+    #[test]
+    fn asks_only_for_capabilities_that_are_held_and_harmless() {
+        // The bits of SYS_MODULE, SYS_ADMIN, SYS_TIME and CHECKPOINT_RESTORE, and one that is unknown.
+        let config = config_with(1 << 16 | 1 << 21 | 1 << 25 | 1 << 40 | 1 << 50);
+        assert_eq!(
+            config["process"]["capabilities"]["bounding"],
+            json!(["CAP_SYS_ADMIN", "CAP_CHECKPOINT_RESTORE"])
+        );
+    }
+
+    #[test]
+    fn a_machine_writes_only_its_own_files_on_the_host() {
+        let config = config_with(0);
+        let mounts = config["mounts"].as_array().unwrap();
+        let writable = mounts
+            .iter()
+            .filter(|mount| mount["options"] == json!(["bind", "rw"]));
+        let sources: Vec<&str> = writable
+            .map(|mount| mount["source"].as_str().unwrap())
+            .collect();
+        assert_eq!(
+            sources,
+            ["console.log", "disk/var/lib", "disk/var/log", "disk/opt"]
+                .map(|it| format!("/da ta,a:b/i-1/{it}"))
+        );
+        assert_eq!(config["linux"]["cgroupsPath"], "i-1");
+        assert_eq!(config["hostname"], "ip-172-20-0-2");
+    }
+}

@@ -1,6 +1,8 @@
 //! Decides whether this host can run a cluster. Pure: the facts are gathered apart.
 
 mod gather;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 

@@ -2,9 +2,13 @@
 
 mod apply;
 mod cache;
+#[cfg(test)]
+pub(crate) mod fixtures;
 mod lifecycle;
 mod observe;
 mod resources;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 
