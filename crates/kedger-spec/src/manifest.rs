@@ -132,6 +132,7 @@ pub struct GroupSummary {
     pub min_size: u32,
     pub max_size: u32,
     pub zones: Vec<String>,
+    pub subnets: Vec<String>,
 }
 
 impl Manifest {
@@ -144,7 +145,7 @@ impl Manifest {
     pub fn zones(&self) -> Vec<String> {
         let zoning = Zoning::of(self);
         let of_groups = self.groups.iter().flat_map(|group| zoning.zones(&group.spec()));
-        zoning.subnets.values().map(|zone| (*zone).to_owned()).chain(of_groups).collect::<BTreeSet<_>>().into_iter().collect()
+        zoning.subnets.values().flatten().map(|zone| (*zone).to_owned()).chain(of_groups).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// The groups, sorted by name. It works on a manifest that cannot run.
@@ -167,6 +168,7 @@ impl Manifest {
                 min_size,
                 max_size,
                 zones: zoning.zones(&spec),
+ subnets: spec.get("subnets").items().iter().filter_map(Cursor::text).map(str::to_owned).collect(),
             }
         };
         let mut summaries: Vec<GroupSummary> = self.groups.iter().map(summary).collect();
@@ -194,8 +196,8 @@ pub(crate) fn sizes(group: &Cursor) -> (u32, u32) {
 
 /// Which zones a group's machines are in.
 pub(crate) struct Zoning<'a> {
-    /// Zones by subnet name.
-    pub subnets: BTreeMap<&'a str, &'a str>,
+    /// Each subnet's zone, if it has one, by name.
+    pub subnets: BTreeMap<&'a str, Option<&'a str>>,
     /// Whether zones have defaults.
     pub local: bool,
 }
@@ -204,16 +206,16 @@ impl<'a> Zoning<'a> {
     pub fn of(manifest: &'a Manifest) -> Self {
         let local = manifest.cloud_provider().is_none_or(|cloud| cloud == "local");
         let zone = |subnet: &Cursor<'a>| {
-            Some((subnet.get("name").text()?, subnet.get("zone").text().or(local.then_some(LOCAL_ZONE))?))
+            Some((subnet.get("name").text()?, subnet.get("zone").text().or(local.then_some(LOCAL_ZONE))))
         };
         Self { subnets: manifest.cluster.spec().get("subnets").items().iter().filter_map(zone).collect(), local }
     }
 
     pub fn zones(&self, group: &Cursor) -> Vec<String> {
         let mut zones: BTreeSet<&str> = group.get("zones").items().iter().filter_map(Cursor::text).collect();
-        zones.extend(group.get("subnets").items().iter().filter_map(|subnet| self.subnets.get(subnet.text()?)));
+        zones.extend(group.get("subnets").items().iter().filter_map(|subnet| *self.subnets.get(subnet.text()?)?));
         if zones.is_empty() && self.local {
-            zones.insert(self.subnets.values().next().unwrap_or(&LOCAL_ZONE));
+            zones.insert(self.subnets.values().flatten().next().unwrap_or(&LOCAL_ZONE));
         }
         zones.into_iter().map(str::to_owned).collect()
     }

@@ -1,0 +1,76 @@
+//! The settings that only control-plane machines get.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use super::{Context, component, etcd, section};
+use crate::cursor::Cursor;
+use crate::names::is_dns_name;
+use crate::{Component, ControlPlane, Diagnostics, Severity};
+
+pub(super) fn resolve(context: &Context, found: &mut Diagnostics) -> ControlPlane {
+    let spec = &context.spec;
+    let mut build = |name| component::build(&[spec.get(name)], section(name), context.kubernetes, found);
+    let mut api_server = build("kubeAPIServer");
+    let (controller_manager, scheduler) = (build("kubeControllerManager"), build("kubeScheduler"));
+    let written = spec.get("kubeAPIServer");
+    for (name, (value, _)) in component::environment(&written.get("env"), found) {
+        api_server.env.insert(name.to_owned(), value);
+    }
+    authorization(spec, &mut api_server, found);
+    for plugin in written.get("disableAdmissionPlugins").items() {
+        if let Some(name) = plugin.text().filter(|name| lists(&api_server, "enable-admission-plugins", name)) {
+            let help = "take it out of one list; NodeRestriction is always enabled";
+            found.push(plugin.error("conflict", format!("disables {name}, which is also enabled"), help));
+        }
+    }
+    ControlPlane { api_server, controller_manager, scheduler, etcd: etcd::components(context, found), api_names: api_names(spec, found) }
+}
+
+fn lists(component: &Component, flag: &str, item: &str) -> bool {
+    component.flags.get(flag).into_iter().flatten().any(|value| value.split(',').any(|listed| listed == item))
+}
+
+fn authorization(spec: &Cursor, api_server: &mut Component, found: &mut Diagnostics) {
+    const FLAG: &str = "authorization-mode";
+    let (choice, mode) = (spec.get("authorization"), spec.get("kubeAPIServer").get("authorizationMode"));
+    if let Some(allow) = choice.find("alwaysAllow") {
+        if choice.get("rbac").is_set() {
+            found.push(allow.error("conflict", "and rbac are both chosen", "keep rbac"));
+        } else if !mode.is_set() {
+            api_server.flags.insert(FLAG.into(), vec!["AlwaysAllow".into()]);
+        }
+    }
+    let has = |name| lists(api_server, FLAG, name);
+    if has("AlwaysAllow") {
+        let cause = if mode.is_set() { mode } else { choice.get("alwaysAllow") };
+        let warning = cause.about(Severity::Warning, "insecure", "lets every pod and user do anything in the cluster");
+        found.push(warning.with_help("remove it to use RBAC"));
+    } else if !(has("Node") && has("RBAC")) {
+        let help = "start it with Node,RBAC, or remove the field";
+        found.push(mode.blocker("not-supported", "lacks Node or RBAC, without which machines cannot join", help));
+    }
+}
+
+fn api_names(spec: &Cursor, found: &mut Diagnostics) -> Vec<String> {
+    let mut names = BTreeSet::new();
+    let mut written = spec.get("additionalSans").items();
+    for (field, prefix) in [("masterPublicName", "api"), ("masterInternalName", "api.internal")] {
+        match spec.find(field) {
+            Some(field) => written.push(field),
+            None => names.extend([format!("{prefix}.{}", spec.object.name())]),
+        }
+    }
+    for field in written {
+        let text = field.text().unwrap_or_default();
+        let name = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
+        if let Ok(address) = name.parse::<IpAddr>() {
+            names.insert(address.to_string());
+        } else if is_dns_name(name.strip_prefix("*.").unwrap_or(&name)) {
+            names.insert(name);
+        } else {
+            found.push(field.invalid("a DNS name or an address", "write it without a scheme or a port, such as api.example.com"));
+        }
+    }
+    names.into_iter().collect()
+}

@@ -1,0 +1,69 @@
+//! Where images and files come from.
+
+use crate::Diagnostics;
+use crate::cursor::Cursor;
+
+pub(super) const PAUSE: &str = "registry.k8s.io/pause:3.10.1";
+pub(super) const COREDNS: &str = "registry.k8s.io/coredns/coredns:v1.14.2";
+
+/// How `spec.assets` rewrites the names of images.
+pub(super) enum Images<'a> {
+    Unchanged,
+    /// A pull-through cache, which keeps an image's path.
+    Proxy(&'a str),
+    /// A registry of copies, which holds every image at one level.
+    Registry(&'a str),
+}
+
+impl<'a> Images<'a> {
+    pub fn new(spec: &Cursor<'a>, found: &mut Diagnostics) -> Self {
+        let assets = spec.get("assets");
+        let mut host = |name| reference(&assets.find(name)?, found).map(|text| text.trim_end_matches('/'));
+        match (host("containerProxy"), host("containerRegistry")) {
+            (Some(_), Some(_)) => {
+                found.push(assets.get("containerProxy").error("conflict", "and containerRegistry are both set", "keep one of the two"));
+                Self::Unchanged
+            }
+            (Some(proxy), None) => Self::Proxy(proxy),
+            (None, Some(registry)) => Self::Registry(registry),
+            (None, None) => Self::Unchanged,
+        }
+    }
+
+    /// The image that `field` names, or else `default`, under the name that machines pull.
+    pub fn resolve(&self, field: Option<Cursor>, default: &str, found: &mut Diagnostics) -> String {
+        let image = field.and_then(|field| reference(&field, found)).unwrap_or(default);
+        match *self {
+            Self::Unchanged => image.to_owned(),
+            Self::Proxy(to) | Self::Registry(to) if image.starts_with(&format!("{to}/")) => image.to_owned(),
+            Self::Proxy(proxy) => {
+                let hosted = image.split_once('/').filter(|(host, _)| host.contains(['.', ':']));
+                format!("{proxy}/{}", hosted.map_or(image, |(_, path)| path))
+            }
+            Self::Registry(registry) => {
+                format!("{registry}/{}", image.strip_prefix("registry.k8s.io/").unwrap_or(image).replace('/', "-"))
+            }
+        }
+    }
+}
+
+fn reference<'a>(field: &Cursor<'a>, found: &mut Diagnostics) -> Option<&'a str> {
+    let text = field.text()?;
+    let valid = text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && !text.contains("//")
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+    if !valid {
+        found.push(field.invalid("an image or a registry", "write it without a scheme, such as registry.example.com/team"));
+    }
+    valid.then_some(text)
+}
+
+pub(super) fn file_repository(spec: &Cursor, found: &mut Diagnostics) -> Option<String> {
+    let field = spec.get("assets").get("fileRepository");
+    let text = field.text()?;
+    let rest = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://"));
+    if rest.is_none_or(|rest| rest.is_empty() || rest.starts_with('/') || rest.contains(char::is_whitespace)) {
+        found.push(field.invalid("an HTTP or HTTPS address", "write one such as https://files.example.com/kubernetes"));
+    }
+    Some(text.to_owned())
+}
