@@ -73,7 +73,12 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    pub(crate) fn new(severity: Severity, code: &'static str, message: impl Into<String>, place: Option<Place>) -> Self {
+    pub(crate) fn new(
+        severity: Severity,
+        code: &'static str,
+        message: impl Into<String>,
+        place: Option<Place>,
+    ) -> Self {
         Self { severity, code, field: None, message: message.into(), help: None, place }
     }
 

@@ -145,7 +145,15 @@ impl Manifest {
     pub fn zones(&self) -> Vec<String> {
         let zoning = Zoning::of(self);
         let of_groups = self.groups.iter().flat_map(|group| zoning.zones(&group.spec()));
-        zoning.subnets.values().flatten().map(|zone| (*zone).to_owned()).chain(of_groups).collect::<BTreeSet<_>>().into_iter().collect()
+        zoning
+            .subnets
+            .values()
+            .flatten()
+            .map(|zone| (*zone).to_owned())
+            .chain(of_groups)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     /// The groups, sorted by name. It works on a manifest that cannot run.
@@ -168,7 +176,7 @@ impl Manifest {
                 min_size,
                 max_size,
                 zones: zoning.zones(&spec),
- subnets: spec.get("subnets").items().iter().filter_map(Cursor::text).map(str::to_owned).collect(),
+                subnets: spec.get("subnets").items().iter().filter_map(Cursor::text).map(str::to_owned).collect(),
             }
         };
         let mut summaries: Vec<GroupSummary> = self.groups.iter().map(summary).collect();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::manifest::API_VERSION;
 use crate::names::{check_cluster_name, check_short_name};
 use crate::typing::{did_you_mean, type_document};
-use crate::yaml::{Document, Value, documents};
+use crate::yaml::{Document, Node, Value, documents};
 use crate::{Diagnostic, Diagnostics, Kind, Object, Severity, to_yaml};
 
 const KINDS: [Kind; 3] = [Kind::Cluster, Kind::InstanceGroup, Kind::SshCredential];
@@ -58,7 +58,10 @@ pub fn yaml_to_json(input: &Input) -> Result<serde_json::Value, Diagnostics> {
     let mut found = Diagnostics::default();
     let documents = documents(input, &mut found);
     if let Some(second) = documents.get(1) {
-        found.push(fault(second, "", "syntax", "a second document starts here".into()).with_help("keep one document in this file"));
+        found.push(
+            fault(second, "", "syntax", "a second document starts here".into())
+                .with_help("keep one document in this file"),
+        );
     }
     if found.has_errors() {
         return Err(found);
@@ -72,7 +75,7 @@ fn unpack(document: Document) -> Vec<Document> {
     if serde_json::from_str::<serde::de::IgnoredAny>(&document.text).is_err() {
         return vec![document];
     }
-    let item = |root: &crate::yaml::Node| {
+    let item = |root: &Node| {
         let written = document.source.text.get(root.position.start..root.position.end);
         let text = written.map_or_else(|| to_yaml(&root.to_json()), |text| format!("{}\n", text.trim_end()));
         Document { source: Arc::clone(&document.source), text, root: root.clone() }
@@ -126,12 +129,14 @@ fn kind(document: &Document, found: &mut Diagnostics) -> Option<Kind> {
         // Other projects have a kind called Cluster too.
         Some(_) if group.is_empty() || group.contains("kops") => {
             let message = format!("a {name} cannot have the apiVersion {api_version:?}");
-            found.push(fault(document, "apiVersion", "unknown-kind", message).with_help(format!("write {API_VERSION}")));
+            found
+                .push(fault(document, "apiVersion", "unknown-kind", message).with_help(format!("write {API_VERSION}")));
         }
         None if ours && name != "Keyset" => {
             let help = did_you_mean(name, KINDS.iter().map(Kind::as_str))
                 .unwrap_or_else(|| "write Cluster, InstanceGroup or SSHCredential".into());
-            found.push(fault(document, "kind", "unknown-kind", format!("{group} has no kind {name:?}")).with_help(help));
+            found
+                .push(fault(document, "kind", "unknown-kind", format!("{group} has no kind {name:?}")).with_help(help));
         }
         _ => return Some(Kind::Other(name.to_owned())),
     }

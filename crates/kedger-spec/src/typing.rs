@@ -45,7 +45,14 @@ struct Typing<'a> {
 }
 
 impl Typing<'_> {
-    fn report(&mut self, severity: Severity, code: &'static str, (path, position): (&str, Position), predicate: &str, help: &str) {
+    fn report(
+        &mut self,
+        severity: Severity,
+        code: &'static str,
+        (path, position): (&str, Position),
+        predicate: &str,
+        help: &str,
+    ) {
         let found = Diagnostic::new(severity, code, format!("{path} {predicate}"), Some(position.within(self.source)));
         self.found.push(Diagnostic { field: Some(path.to_owned()), ..found.with_help(help) });
     }
@@ -56,7 +63,8 @@ impl Typing<'_> {
             let place = (path.as_str(), entry.position);
             match fields.iter().find(|field| field.name == entry.key) {
                 None => {
-                    let severity = if self.unknown == UnknownFields::Warn { Severity::Warning } else { Severity::Error };
+                    let severity =
+                        if self.unknown == UnknownFields::Warn { Severity::Warning } else { Severity::Error };
                     let help = did_you_mean(&entry.key, fields.iter().map(|field| field.name));
                     let help = help.as_deref().unwrap_or("check its indentation, or remove it");
                     self.report(severity, "unknown-field", place, "is not a known field", help);
@@ -127,7 +135,8 @@ fn scalar(value: &Value, shape: &Type) -> Option<Value> {
         Type::IntOrString => as_int().or_else(|| as_text(true)),
         Type::Duration => as_text(parse_duration(text).is_ok()),
         Type::Quantity | Type::Number => {
-            let quantity = Quantity::parse(text).map(|_| text.parse().map_or_else(|_| Value::Text(text.clone()), Value::Int));
+            let quantity =
+                Quantity::parse(text).map(|_| text.parse().map_or_else(|_| Value::Text(text.clone()), Value::Int));
             if plain { quantity } else { as_text(quantity.is_some()) }
         }
         Type::Any | Type::Object | Type::List(_) | Type::Map(_) => None,

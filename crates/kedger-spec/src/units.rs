@@ -9,7 +9,9 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     nanoseconds(text.strip_prefix('+').unwrap_or(text))
         .and_then(|total| i64::try_from(total).ok())
         .map(|total| Duration::from_nanos(total.unsigned_abs()))
-        .ok_or_else(|| format!("{text:?} is not a duration: write numbers with units (ms, s, m, h), such as 90s or 1h30m"))
+        .ok_or_else(|| {
+            format!("{text:?} is not a duration: write numbers with units (ms, s, m, h), such as 90s or 1h30m")
+        })
 }
 
 fn nanoseconds(mut rest: &str) -> Option<u128> {
@@ -119,9 +121,14 @@ mod tests {
 
     #[test]
     fn durations_have_one_spelling() {
-        for (text, canonical) in
-            [("0", "0s"), ("90s", "1m30s"), ("1.5h", "1h30m0s"), ("48h20m", "48h20m0s"), ("250ms", "0.25s"), ("10s", "10s")]
-        {
+        for (text, canonical) in [
+            ("0", "0s"),
+            ("90s", "1m30s"),
+            ("1.5h", "1h30m0s"),
+            ("48h20m", "48h20m0s"),
+            ("250ms", "0.25s"),
+            ("10s", "10s"),
+        ] {
             let duration = parse_duration(text).unwrap();
             assert_eq!(format_duration(duration), canonical);
             assert_eq!(parse_duration(canonical), Ok(duration));
@@ -133,9 +140,16 @@ mod tests {
 
     #[test]
     fn quantities_have_one_spelling() {
-        for (text, canonical) in
-            [("0.5", "500m"), ("2000m", "2"), ("1024Mi", "1Gi"), ("1.5Gi", "1536Mi"), ("1e3", "1000"), ("1k", "1000"), ("0", "0"), ("1n", "1m")]
-        {
+        for (text, canonical) in [
+            ("0.5", "500m"),
+            ("2000m", "2"),
+            ("1024Mi", "1Gi"),
+            ("1.5Gi", "1536Mi"),
+            ("1e3", "1000"),
+            ("1k", "1000"),
+            ("0", "0"),
+            ("1n", "1m"),
+        ] {
             assert_eq!(Quantity::parse(text).unwrap().canonical(), canonical);
         }
         for text in ["", "Mi", "1GB", "-1", "1e99", "1.2.3", "16Ei"] {

@@ -19,7 +19,11 @@ pub(super) fn build(layers: &[Cursor], fields: &[Field], kubernetes: Version, fo
         (resources.memory_request_bytes, resources.memory_limit_bytes, "memoryRequest", "memoryLimit"),
     ] {
         if let Some(field) = last(layers, name).filter(|_| limit.is_some() && request > limit) {
-            builder.found.push(field.error("conflict", format!("is more than {limit_name}"), "lower it, or raise the limit"));
+            builder.found.push(field.error(
+                "conflict",
+                format!("is more than {limit_name}"),
+                "lower it, or raise the limit",
+            ));
         }
     }
     builder.component
@@ -61,7 +65,10 @@ struct Builder<'f> {
 impl Builder<'_> {
     fn section(&mut self, layers: &[Cursor], fields: &[Field]) {
         for field in fields {
-            if field.status != Status::Honoured || field.is_ahead_of(self.kubernetes) || field.is_gone_from(self.kubernetes) {
+            if field.status != Status::Honoured
+                || field.is_ahead_of(self.kubernetes)
+                || field.is_gone_from(self.kubernetes)
+            {
                 continue;
             }
             let values: Vec<Cursor> = layers.iter().filter_map(|layer| layer.find(field.name)).collect();
@@ -71,7 +78,9 @@ impl Builder<'_> {
             match field.target {
                 Some(Target::Flag(flag)) => self.flag(flag, &values, field),
                 Some(Target::Config(path)) => {
-                    self.component.config.extend(values.last().map(|value| (path.to_owned(), encode::json(value, field))));
+                    self.component
+                        .config
+                        .extend(values.last().map(|value| (path.to_owned(), encode::json(value, field))));
                 }
                 Some(Target::CpuRequest) => resources.cpu_request_millis = amount().map(Quantity::millis),
                 Some(Target::CpuLimit) => resources.cpu_limit_millis = amount().map(Quantity::millis),
@@ -92,7 +101,11 @@ impl Builder<'_> {
             flags.extend((!all.is_empty()).then(|| (flag.to_owned(), vec![all])));
         } else if let Some(value) = layers.last().filter(|_| !values.is_empty()) {
             if let Some(other) = self.set_by.insert(flag, field.name).filter(|_| flags.get(flag) != Some(&values)) {
-                self.found.push(value.error("conflict", format!("and {other} disagree about --{flag}"), "keep one of the two"));
+                self.found.push(value.error(
+                    "conflict",
+                    format!("and {other} disagree about --{flag}"),
+                    "keep one of the two",
+                ));
             }
             flags.insert(flag.to_owned(), values);
         } else if let Some(default) = default {

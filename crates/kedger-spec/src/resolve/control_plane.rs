@@ -24,7 +24,13 @@ pub(super) fn resolve(context: &Context, found: &mut Diagnostics) -> ControlPlan
             found.push(plugin.error("conflict", format!("disables {name}, which is also enabled"), help));
         }
     }
-    ControlPlane { api_server, controller_manager, scheduler, etcd: etcd::components(context, found), api_names: api_names(spec, found) }
+    ControlPlane {
+        api_server,
+        controller_manager,
+        scheduler,
+        etcd: etcd::components(context, found),
+        api_names: api_names(spec, found),
+    }
 }
 
 fn lists(component: &Component, flag: &str, item: &str) -> bool {
@@ -69,7 +75,12 @@ fn api_names(spec: &Cursor, found: &mut Diagnostics) -> Vec<String> {
         } else if is_dns_name(name.strip_prefix("*.").unwrap_or(&name)) {
             names.insert(name);
         } else {
-            found.push(field.invalid("a DNS name or an address", "write it without a scheme or a port, such as api.example.com"));
+            found.push(
+                field.invalid(
+                    "a DNS name or an address",
+                    "write it without a scheme or a port, such as api.example.com",
+                ),
+            );
         }
     }
     names.into_iter().collect()

@@ -13,7 +13,9 @@ pub(super) fn flag(layers: &[Cursor], field: &Field, found: &mut Diagnostics) ->
     let Some(value) = layers.last() else { return Vec::new() };
     let joined = |items: Vec<String>| if items.is_empty() { items } else { vec![items.join(",")] };
     let values = match (&field.shape, field.encoding) {
-        (Type::Map(_), _) | (_, Encoding::Amounts | Encoding::Thresholds | Encoding::Periods) => joined(pairs(layers, field, found)),
+        (Type::Map(_), _) | (_, Encoding::Amounts | Encoding::Thresholds | Encoding::Periods) => {
+            joined(pairs(layers, field, found))
+        }
         (Type::List(_), encoding) => {
             let items = value.items().iter().filter_map(Cursor::text).map(str::to_owned).collect();
             if encoding == Encoding::Repeat { items } else { joined(items) }
@@ -28,7 +30,8 @@ pub(super) fn flag(layers: &[Cursor], field: &Field, found: &mut Diagnostics) ->
 
 /// Comma-separated items, sorted and without repeats.
 pub(super) fn union<'a>(lists: impl Iterator<Item = &'a String>) -> String {
-    let items: BTreeSet<&str> = lists.flat_map(|list| list.split(',')).map(str::trim).filter(|item| !item.is_empty()).collect();
+    let items: BTreeSet<&str> =
+        lists.flat_map(|list| list.split(',')).map(str::trim).filter(|item| !item.is_empty()).collect();
     items.into_iter().collect::<Vec<_>>().join(",")
 }
 
@@ -65,7 +68,8 @@ fn pairs(layers: &[Cursor], field: &Field, found: &mut Diagnostics) -> Vec<Strin
             let (key, value) = pair.split_once(sign).unwrap_or((pair, ""));
             (key.trim(), value.trim(), last.clone())
         })),
-        None => written.extend(layers.iter().flat_map(Cursor::entries).map(|(key, at)| (key, at.text().unwrap_or_default(), at))),
+        None => written
+            .extend(layers.iter().flat_map(Cursor::entries).map(|(key, at)| (key, at.text().unwrap_or_default(), at))),
     }
     let mut pairs = BTreeMap::new();
     for (key, value, at) in written {
@@ -82,7 +86,9 @@ fn pair_value(text: &str, encoding: Encoding) -> Option<String> {
         Encoding::Switches => boolean(text).map(|on| on.to_string()),
         Encoding::Periods => parse_duration(text).ok().map(format_duration),
         Encoding::Amounts | Encoding::Thresholds => match text.strip_suffix('%') {
-            Some(share) => Quantity::parse(share).filter(|share| share.whole() <= 100).map(|share| share.decimal() + "%"),
+            Some(share) => {
+                Quantity::parse(share).filter(|share| share.whole() <= 100).map(|share| share.decimal() + "%")
+            }
             None => Quantity::parse(text).map(Quantity::canonical),
         },
         _ => (!text.contains(',')).then(|| text.to_owned()),

@@ -12,11 +12,26 @@ const DEFAULT_VOLUME_GIB: u32 = 20;
 /// The API server's streaming lists fail on anything older.
 const OLDEST_ETCD: Version = Version::new(3, 5, 0);
 /// Parts of the names of variables that would change etcd's identity, addresses or keys.
-const WIRED: [&str; 11] =
-    ["ETCD_NAME", "_DIR", "ETCD_INITIAL_", "_URLS", "_CERT_", "_KEY_FILE", "_CA_FILE", "_AUTO_TLS", "ETCD_DISCOVERY", "ETCD_CONFIG_FILE", "ETCD_FORCE_NEW_CLUSTER"];
+const WIRED: [&str; 11] = [
+    "ETCD_NAME",
+    "_DIR",
+    "ETCD_INITIAL_",
+    "_URLS",
+    "_CERT_",
+    "_KEY_FILE",
+    "_CA_FILE",
+    "_AUTO_TLS",
+    "ETCD_DISCOVERY",
+    "ETCD_CONFIG_FILE",
+    "ETCD_FORCE_NEW_CLUSTER",
+];
 
 pub(super) fn clusters(manifest: &Manifest, groups: &[Group], found: &mut Diagnostics) -> Vec<EtcdCluster> {
-    let roles = manifest.groups.iter().map(|group| (group.name(), group.spec().get("role").text().and_then(parse_role))).collect();
+    let roles = manifest
+        .groups
+        .iter()
+        .map(|group| (group.name(), group.spec().get("role").text().and_then(parse_role)))
+        .collect();
     let list = manifest.cluster.spec().get("etcdClusters");
     let mut clusters: Vec<EtcdCluster> = Vec::new();
     for item in list.items() {
@@ -27,7 +42,11 @@ pub(super) fn clusters(manifest: &Manifest, groups: &[Group], found: &mut Diagno
             }
             Some(name @ ("main" | "events")) => {
                 let members = members(&item.get("etcdMembers"), &roles, groups, found);
-                clusters.push(EtcdCluster { name: name.to_owned(), version: version(&item.get("version"), found), members });
+                clusters.push(EtcdCluster {
+                    name: name.to_owned(),
+                    version: version(&item.get("version"), found),
+                    members,
+                });
             }
             Some(name @ ("cilium" | "leases")) => {
                 let predicate = format!("is {name}, and that etcd cluster is not supported yet");
@@ -53,7 +72,12 @@ fn version(field: &Cursor, found: &mut Diagnostics) -> Option<Version> {
     Some(version)
 }
 
-fn members(list: &Cursor, roles: &HashMap<&str, Option<Role>>, groups: &[Group], found: &mut Diagnostics) -> Vec<EtcdMember> {
+fn members(
+    list: &Cursor,
+    roles: &HashMap<&str, Option<Role>>,
+    groups: &[Group],
+    found: &mut Diagnostics,
+) -> Vec<EtcdMember> {
     let items = list.items();
     if items.len().is_multiple_of(2) {
         let help = "use 1, 3 or 5: an even number survives no more losses than the odd one below it";
@@ -66,7 +90,11 @@ fn members(list: &Cursor, roles: &HashMap<&str, Option<Role>>, groups: &[Group],
         if let Err(help) = check_short_name(name) {
             found.push(name_field.invalid("a valid name", help));
         } else if !names.insert(name) {
-            found.push(name_field.error("duplicate-name", format!("names {name} a second time"), "give each member its own name"));
+            found.push(name_field.error(
+                "duplicate-name",
+                format!("names {name} a second time"),
+                "give each member its own name",
+            ));
         }
         let help = "give each member a control-plane group of its own";
         match roles.get(group) {
@@ -75,17 +103,27 @@ fn members(list: &Cursor, roles: &HashMap<&str, Option<Role>>, groups: &[Group],
                 found.push(group_field.error("etcd-members", format!("puts a second member in {group}"), help));
             }
             Some(Some(Role::ControlPlane)) => {}
-            Some(_) => found.push(group_field.error("etcd-members", format!("names {group}, which is no control-plane group"), help)),
+            Some(_) => found.push(group_field.error(
+                "etcd-members",
+                format!("names {group}, which is no control-plane group"),
+                help,
+            )),
             None => {
                 let help = "create that group, or correct the name";
-                found.push(group_field.blocker("unknown-group", format!("names {group}, and there is no such group"), help));
+                found.push(group_field.blocker(
+                    "unknown-group",
+                    format!("names {group}, and there is no such group"),
+                    help,
+                ));
             }
         }
         let volume_gib = count(&item.get("volumeSize"), 1, found).unwrap_or(DEFAULT_VOLUME_GIB);
         members.push(EtcdMember { name: name.to_owned(), group: group.to_owned(), volume_gib });
     }
     // Not an error: a group and its members are stored one after the other.
-    for group in groups.iter().filter(|group| group.role == Role::ControlPlane && !holders.contains(group.name.as_str())) {
+    for group in
+        groups.iter().filter(|group| group.role == Role::ControlPlane && !holders.contains(group.name.as_str()))
+    {
         let predicate = format!("has no member in the control-plane group {}", group.name);
         found.push(list.blocker("etcd-members", predicate, "add a member for it, or remove the group"));
     }
@@ -96,15 +134,24 @@ fn members(list: &Cursor, roles: &HashMap<&str, Option<Role>>, groups: &[Group],
 pub(super) fn components(context: &Context, found: &mut Diagnostics) -> BTreeMap<String, Component> {
     let mut components = BTreeMap::new();
     for item in context.spec.get("etcdClusters").items() {
-        let mut etcd = component::build(std::slice::from_ref(&item), section("etcdClusters"), context.kubernetes, found);
+        let mut etcd =
+            component::build(std::slice::from_ref(&item), section("etcdClusters"), context.kubernetes, found);
         for (name, (value, at)) in component::environment(&item.get("manager").get("env"), found) {
             let flag = name.strip_prefix("ETCD_").map(|rest| rest.to_ascii_lowercase().replace('_', "-"));
             let at = at.get("name");
             if name.starts_with("ETCD_MANAGER_") {
-                found.push(at.about(Severity::Note, "obsolete", format!("is obsolete: {name} is for etcd-manager, which does not run")));
+                found.push(at.about(
+                    Severity::Note,
+                    "obsolete",
+                    format!("is obsolete: {name} is for etcd-manager, which does not run"),
+                ));
             } else if flag.as_ref().is_some_and(|flag| etcd.flags.contains_key(flag)) {
                 // etcd refuses to start with both a flag and its variable.
-                found.push(at.error("conflict", format!("is {name}, which another field sets too"), "keep one of the two"));
+                found.push(at.error(
+                    "conflict",
+                    format!("is {name}, which another field sets too"),
+                    "keep one of the two",
+                ));
             } else if let Some(flag) = flag.filter(|flag| flag == "listen-metrics-urls") {
                 etcd.flags.insert(flag, vec![value]);
             } else if name.starts_with("ETCD_") && WIRED.iter().any(|part| name.contains(part)) {

@@ -55,14 +55,22 @@ pub(super) fn merge(lists: [&[ForRoles<FileAsset>]; 2], role: Role, found: &mut 
         for file in list.iter().filter(|file| file.reaches(role)) {
             let path = file.item.path.as_str();
             if files.insert(path, (layer, file)).is_some_and(|(earlier, _)| earlier == layer) {
-                found.push(file.at.error("duplicate-name", format!("writes {path} a second time"), "keep one of the two"));
+                found.push(file.at.error(
+                    "duplicate-name",
+                    format!("writes {path} a second time"),
+                    "keep one of the two",
+                ));
             }
         }
     }
     for (path, (_, file)) in &files {
         let mut folders = path.match_indices('/').filter_map(|(end, _)| path.get(..end));
         if let Some(folder) = folders.find(|folder| files.contains_key(folder)) {
-            found.push(file.at.error("conflict", format!("is inside {folder}, which is another file"), "move one of the two"));
+            found.push(file.at.error(
+                "conflict",
+                format!("is inside {folder}, which is another file"),
+                "move one of the two",
+            ));
         }
     }
     files.values().map(|(_, file)| file.item.clone()).collect()

@@ -31,7 +31,13 @@ struct Inherited<'a> {
 }
 
 /// The groups that will run, sorted by name.
-pub(super) fn resolve(manifest: &Manifest, context: &Context, network: &ClusterNetwork, images: &Images, found: &mut Diagnostics) -> Vec<Group> {
+pub(super) fn resolve(
+    manifest: &Manifest,
+    context: &Context,
+    network: &ClusterNetwork,
+    images: &Images,
+    found: &mut Diagnostics,
+) -> Vec<Group> {
     let spec = &context.spec;
     let proxy = spec.get("kubeProxy");
     let inherited = Inherited {
@@ -39,7 +45,8 @@ pub(super) fn resolve(manifest: &Manifest, context: &Context, network: &ClusterN
         network,
         images,
         zoning: Zoning::of(manifest),
-        rehearsal_limit: count(&spec.get("kedger").get("rehearsalGroupLimit"), 1, found).unwrap_or(DEFAULT_REHEARSAL_LIMIT),
+        rehearsal_limit: count(&spec.get("kedger").get("rehearsalGroupLimit"), 1, found)
+            .unwrap_or(DEFAULT_REHEARSAL_LIMIT),
         kube_proxy: (proxy.get("enabled").bool() != Some(false))
             .then(|| component::build(&[proxy], section("kubeProxy"), context.kubernetes, found)),
         control_plane: control_plane::resolve(context, found),
@@ -47,7 +54,8 @@ pub(super) fn resolve(manifest: &Manifest, context: &Context, network: &ClusterN
         hooks: hooks::list(spec, found),
     };
     if manifest.groups.is_empty() {
-        let mut blocker = manifest.cluster.name_field().blocker("incomplete", "", "add them with `kedger create -f FILE`");
+        let mut blocker =
+            manifest.cluster.name_field().blocker("incomplete", "", "add them with `kedger create -f FILE`");
         (blocker.message, blocker.field) = (format!("{} has no instance groups yet", manifest.cluster.name()), None);
         found.push(blocker);
         // No group will read the cluster's own settings for machines, and their faults should not wait for one.
@@ -91,14 +99,26 @@ impl Inherited<'_> {
         let (min, max) = sizes(spec);
         let limit = self.rehearsal_limit;
         if min > max {
-            found.push(max_field.error("conflict", format!("is {max}, less than minSize, {min}"), "raise it, or lower minSize"));
+            found.push(max_field.error(
+                "conflict",
+                format!("is {max}, less than minSize, {min}"),
+                "raise it, or lower minSize",
+            ));
         } else if role == Role::ControlPlane && (min, max) != (1, 1) {
             let (field, size) = if min == 1 { (max_field, max) } else { (min_field, min) };
             let help = "set minSize and maxSize to 1; for more control-plane machines, add groups and etcd members";
-            found.push(field.error("invalid-value", format!("is {size}, but a control-plane group has exactly one machine"), help));
+            found.push(field.error(
+                "invalid-value",
+                format!("is {size}, but a control-plane group has exactly one machine"),
+                help,
+            ));
         } else if self.context.rehearsal && role == Role::Node && max > limit {
             let (field, size) = if min > limit { (min_field, min) } else { (max_field, max) };
-            let note = field.about(Severity::Note, "scaled-down", format!("is scaled down from {size} to {limit} for the rehearsal"));
+            let note = field.about(
+                Severity::Note,
+                "scaled-down",
+                format!("is scaled down from {size} to {limit} for the rehearsal"),
+            );
             found.push(note.with_help("spec.kedger.rehearsalGroupLimit changes the limit"));
             return (min.min(limit), limit);
         }
@@ -110,8 +130,13 @@ impl Inherited<'_> {
         let named = list.items();
         for subnet in named.iter().filter(|subnet| !known.contains_key(subnet.text().unwrap_or_default())) {
             let name = subnet.text().unwrap_or_default();
-            let help = did_you_mean(name, known.keys().copied()).unwrap_or_else(|| "add it to the cluster's spec.subnets".into());
-            found.push(subnet.error("unknown-subnet", format!("names {name:?}, and the cluster has no such subnet"), help));
+            let help = did_you_mean(name, known.keys().copied())
+                .unwrap_or_else(|| "add it to the cluster's spec.subnets".into());
+            found.push(subnet.error(
+                "unknown-subnet",
+                format!("names {name:?}, and the cluster has no such subnet"),
+                help,
+            ));
         }
         spec.get("zones").items().iter().for_each(|zone| subnets::check_zone(zone, found));
         let zones = self.zoning.zones(spec);
@@ -128,7 +153,8 @@ impl Inherited<'_> {
     fn versions(&self, spec: &Cursor, found: &mut Diagnostics) -> BTreeMap<String, Version> {
         let containerd = [self.context.spec.get("containerd"), spec.get("containerd")];
         let runc = containerd.each_ref().map(|layer| layer.get("runc"));
-        let version = |(name, layers): (&str, [Cursor; 2])| Some((name.to_owned(), release(&last(&layers, "version")?, found)?));
+        let version =
+            |(name, layers): (&str, [Cursor; 2])| Some((name.to_owned(), release(&last(&layers, "version")?, found)?));
         [("containerd", containerd), ("runc", runc)].into_iter().filter_map(version).collect()
     }
 
@@ -139,7 +165,8 @@ impl Inherited<'_> {
         kubelets.extend(is_control_plane.then(|| cluster.get("masterKubelet")));
         // The pause image has two fields: the group's beat the cluster's, and then containerd's beats the kubelet's.
         let pause = |spec: &Cursor<'_>, kubelets: &[Cursor<'_>], found: &mut Diagnostics| {
-            let field = spec.get("containerd").find("sandboxImage").or_else(|| last(kubelets, "podInfraContainerImage"))?;
+            let field =
+                spec.get("containerd").find("sandboxImage").or_else(|| last(kubelets, "podInfraContainerImage"))?;
             Some(self.images.resolve(Some(field), PAUSE, found))
         };
         let sandbox_image = pause(spec, &[spec.get("kubelet")], found)

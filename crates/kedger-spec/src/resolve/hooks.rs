@@ -29,7 +29,11 @@ pub(super) fn merge(lists: [&[ForRoles<Hook>]; 2], role: Role, found: &mut Diagn
             let unit = &hook.item.unit;
             if hooks.insert(unit, (layer, &hook.item)).is_some_and(|(earlier, _)| earlier == layer) {
                 let name = hook.at.get("name");
-                found.push(name.error("duplicate-name", format!("names {unit} a second time"), "rename one of the two"));
+                found.push(name.error(
+                    "duplicate-name",
+                    format!("names {unit} a second time"),
+                    "rename one of the two",
+                ));
             }
         }
     }
@@ -39,7 +43,9 @@ pub(super) fn merge(lists: [&[ForRoles<Hook>]; 2], role: Role, found: &mut Diagn
 fn unit(field: &Cursor, found: &mut Diagnostics) -> Option<String> {
     let unit = field.text().and_then(unit_name);
     if unit.is_none() {
-        found.push(field.invalid("a systemd unit's name", "use letters, digits, `-`, `_` and `.`, such as tune-disks.service"));
+        found.push(
+            field.invalid("a systemd unit's name", "use letters, digits, `-`, `_` and `.`, such as tune-disks.service"),
+        );
     }
     unit
 }
@@ -47,11 +53,16 @@ fn unit(field: &Cursor, found: &mut Diagnostics) -> Option<String> {
 fn own_unit(field: &Cursor, found: &mut Diagnostics) -> Option<String> {
     let unit = unit(field, found)?;
     let reserved = |stem: &str| {
-        ["kubelet", "containerd"].contains(&stem) || ["kube-", "etcd-", "kedger-"].iter().any(|prefix| stem.starts_with(prefix))
+        ["kubelet", "containerd"].contains(&stem)
+            || ["kube-", "etcd-", "kedger-"].iter().any(|prefix| stem.starts_with(prefix))
     };
     if unit.strip_suffix(".service").is_some_and(reserved) {
         let help = "choose a name other than kubelet, containerd, kube-*, etcd-* and kedger-*";
-        found.push(field.error("reserved-name", format!("is {unit}, a name that kedger keeps for its own units"), help));
+        found.push(field.error(
+            "reserved-name",
+            format!("is {unit}, a name that kedger keeps for its own units"),
+            help,
+        ));
     }
     Some(unit)
 }
@@ -59,7 +70,14 @@ fn own_unit(field: &Cursor, found: &mut Diagnostics) -> Option<String> {
 /// All of a hook but its unit's name.
 fn hook(at: &Cursor, found: &mut Diagnostics) -> Hook {
     let is = |name| at.get(name).bool() == Some(true);
-    let mut hook = Hook { unit: String::new(), disabled: is("disabled"), raw: false, manifest: String::new(), requires: Vec::new(), before: Vec::new() };
+    let mut hook = Hook {
+        unit: String::new(),
+        disabled: is("disabled"),
+        raw: false,
+        manifest: String::new(),
+        requires: Vec::new(),
+        before: Vec::new(),
+    };
     if hook.disabled {
         return hook;
     }
@@ -73,7 +91,11 @@ fn hook(at: &Cursor, found: &mut Diagnostics) -> Hook {
         let list = at.get(name);
         let sorted: BTreeSet<String> = list.items().iter().filter_map(|item| unit(item, found)).collect();
         if hook.raw && !sorted.is_empty() {
-            found.push(list.error("conflict", "cannot be used with useRawManifest", "move it into the manifest's [Unit] section"));
+            found.push(list.error(
+                "conflict",
+                "cannot be used with useRawManifest",
+                "move it into the manifest's [Unit] section",
+            ));
         }
         units.extend(sorted);
     }

@@ -21,7 +21,11 @@ impl<'a> Images<'a> {
         let mut host = |name| reference(&assets.find(name)?, found).map(|text| text.trim_end_matches('/'));
         match (host("containerProxy"), host("containerRegistry")) {
             (Some(_), Some(_)) => {
-                found.push(assets.get("containerProxy").error("conflict", "and containerRegistry are both set", "keep one of the two"));
+                found.push(assets.get("containerProxy").error(
+                    "conflict",
+                    "and containerRegistry are both set",
+                    "keep one of the two",
+                ));
                 Self::Unchanged
             }
             (Some(proxy), None) => Self::Proxy(proxy),
@@ -53,7 +57,9 @@ fn reference<'a>(field: &Cursor<'a>, found: &mut Diagnostics) -> Option<&'a str>
         && !text.contains("//")
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
     if !valid {
-        found.push(field.invalid("an image or a registry", "write it without a scheme, such as registry.example.com/team"));
+        found.push(
+            field.invalid("an image or a registry", "write it without a scheme, such as registry.example.com/team"),
+        );
     }
     valid.then_some(text)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::component::last;
 use crate::cursor::Cursor;
 use crate::names::{is_label_key, is_label_value};
-use crate::{Diagnostics, Role, Taint};
+use crate::{Diagnostics, Role, Severity, Taint};
 
 /// Every Node gets this label, with its group's name.
 const GROUP_LABEL: &str = "kops.k8s.io/instancegroup";
@@ -18,7 +18,7 @@ pub(super) fn labels(group: &Cursor, kubelets: &[Cursor], found: &mut Diagnostic
         let value = field.text().unwrap_or_default();
         if !is_label_key(key) {
             let help = format!("after an optional DNS name and `/`, {SYNTAX}");
-            found.push(field.about_key(crate::Severity::Error, "invalid-value", "is not a label's key").with_help(help));
+            found.push(field.about_key(Severity::Error, "invalid-value", "is not a label's key").with_help(help));
         } else if !is_label_value(value) {
             found.push(field.invalid("a label's value", SYNTAX));
         }
@@ -32,13 +32,18 @@ pub(super) fn taints(group: &Cursor, kubelets: &[Cursor], role: Role, found: &mu
     let mut taints = BTreeMap::new();
     for field in last(kubelets, "taints").into_iter().chain([group.get("taints")]).flat_map(|list| list.items()) {
         let Some(taint) = field.text().and_then(parse) else {
-            let help = format!("write key=value:effect or key:effect, where the effect is one of {}", EFFECTS.join(", "));
+            let help =
+                format!("write key=value:effect or key:effect, where the effect is one of {}", EFFECTS.join(", "));
             found.push(field.invalid("a taint", help));
             continue;
         };
         let identity = (taint.key.clone(), taint.effect.clone());
         if taints.insert(identity, taint.clone()).is_some_and(|earlier| earlier != taint) {
-            found.push(field.error("conflict", format!("gives the taint {} a second value", taint.key), "keep one of the two"));
+            found.push(field.error(
+                "conflict",
+                format!("gives the taint {} a second value", taint.key),
+                "keep one of the two",
+            ));
         }
     }
     if taints.is_empty() && role == Role::ControlPlane {

@@ -140,7 +140,11 @@ fn kubernetes(field: &Cursor, found: &mut Diagnostics) -> Version {
     let version: Version = match (text.parse(), format!("{text}.0").parse()) {
         (Ok(version), _) => version,
         (_, Ok(version)) => {
-            found.push(field.blocker("incomplete", "has no patch number", format!("name one release, such as {version}")));
+            found.push(field.blocker(
+                "incomplete",
+                "has no patch number",
+                format!("name one release, such as {version}"),
+            ));
             version
         }
         _ => {
@@ -159,7 +163,8 @@ fn kubernetes(field: &Cursor, found: &mut Diagnostics) -> Version {
 
 /// A whole number of at least `least`, if the field is set and valid.
 fn count(field: &Cursor, least: u32, found: &mut Diagnostics) -> Option<u32> {
-    let count = i32::try_from(field.int()?).ok().and_then(|count| u32::try_from(count).ok()).filter(|count| *count >= least);
+    let count =
+        i32::try_from(field.int()?).ok().and_then(|count| u32::try_from(count).ok()).filter(|count| *count >= least);
     if count.is_none() {
         found.push(field.invalid("in range", format!("write a number from {least} to {}", i32::MAX)));
     }

@@ -25,13 +25,16 @@ pub(super) fn resolve(spec: &Cursor, found: &mut Diagnostics) -> (Ipv4Net, Clust
     // Services take the first eighth, up to a /12, and pods the upper half.
     let whole = if non_masquerade_cidr.prefix_len() == 0 { DEFAULT_NON_MASQUERADE } else { non_masquerade_cidr };
     let part = |address, prefix: u8| Ipv4Net::new(address, prefix).map_or(whole, |part| part.trunc());
-    let derived = |address, prefix| (part(address, prefix), if whole_field.is_set() { whole_field.clone() } else { machine_field.clone() });
+    let derived = |address, prefix| {
+        (part(address, prefix), if whole_field.is_set() { whole_field.clone() } else { machine_field.clone() })
+    };
     let controllers = spec.get("kubeControllerManager");
     let pod_fields = [spec.get("podCIDR"), controllers.get("clusterCIDR"), spec.get("kubeProxy").get("clusterCIDR")];
-    let (pod_cidr, pod_field) = agreed(pod_fields, range, found).unwrap_or_else(|| derived(whole.broadcast(), whole.prefix_len() + 1));
+    let (pod_cidr, pod_field) =
+        agreed(pod_fields, range, found).unwrap_or_else(|| derived(whole.broadcast(), whole.prefix_len() + 1));
     let service_fields = [spec.get("serviceClusterIPRange"), spec.get("kubeAPIServer").get("serviceClusterIPRange")];
-    let (service_cidr, service_field) =
-        agreed(service_fields, range, found).unwrap_or_else(|| derived(whole.network(), (whole.prefix_len() + 3).max(12)));
+    let (service_cidr, service_field) = agreed(service_fields, range, found)
+        .unwrap_or_else(|| derived(whole.network(), (whole.prefix_len() + 3).max(12)));
 
     // With amazonvpc, pods take addresses of the machines' network by design.
     if choice != "amazonvpc" {
@@ -46,7 +49,11 @@ pub(super) fn resolve(spec: &Cursor, found: &mut Diagnostics) -> (Ipv4Net, Clust
         }
     }
     if !(12..=28).contains(&service_cidr.prefix_len()) {
-        found.push(service_field.error("invalid-value", format!("gives Services {service_cidr}"), "they need a range from /12 to /28"));
+        found.push(service_field.error(
+            "invalid-value",
+            format!("gives Services {service_cidr}"),
+            "they need a range from /12 to /28",
+        ));
     }
     let kubenet = choice == "kubenet";
     if kubenet {
@@ -137,7 +144,11 @@ fn choice<'a>(networking: &Cursor<'a>, found: &mut Diagnostics) -> &'a str {
     let mut chosen = networking.entries().into_iter().filter(|(name, field)| field.is_set() && known(name));
     let first = chosen.next().map_or("kubenet", |(name, _)| name);
     for (_, field) in chosen {
-        found.push(field.error("conflict", format!("and {first} are both chosen"), "a cluster has one network: keep one"));
+        found.push(field.error(
+            "conflict",
+            format!("and {first} are both chosen"),
+            "a cluster has one network: keep one",
+        ));
     }
     first
 }
@@ -161,7 +172,9 @@ fn dns_address(field: &Cursor, services: Ipv4Net, found: &mut Diagnostics) -> Ip
     let Some(address) = address(field, found) else { return nth(10) };
     // The first address is the API server's own Service.
     if !(nth(2)..services.broadcast()).contains(&address) {
-        found.push(field.invalid(&format!("free in the Services' range, {services}"), format!("remove it to use {}", nth(10))));
+        found.push(
+            field.invalid(&format!("free in the Services' range, {services}"), format!("remove it to use {}", nth(10))),
+        );
     }
     address
 }

@@ -27,7 +27,11 @@ pub(super) fn check(manifest: &Manifest, machines: Ipv4Net, found: &mut Diagnost
         match name.text() {
             None => found.push(name.invalid("a name", "give the subnet a name, by which groups refer to it")),
             Some(text) if !names.insert(text) => {
-                found.push(name.error("duplicate-name", format!("names {text} a second time"), "rename one of the two"));
+                found.push(name.error(
+                    "duplicate-name",
+                    format!("names {text} a second time"),
+                    "rename one of the two",
+                ));
             }
             Some(_) => {}
         }
@@ -49,7 +53,11 @@ pub(super) fn check(manifest: &Manifest, machines: Ipv4Net, found: &mut Diagnost
     for next in &ranges {
         match previous.filter(|(range, _)| overlap(*range, next.0)) {
             Some((range, at)) => {
-                found.push(next.1.error("overlap", format!("overlaps {}, {range}", at.path), "give each subnet a range of its own"));
+                found.push(next.1.error(
+                    "overlap",
+                    format!("overlaps {}, {range}", at.path),
+                    "give each subnet a range of its own",
+                ));
             }
             None => previous = Some(next),
         }

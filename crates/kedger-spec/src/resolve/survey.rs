@@ -140,7 +140,9 @@ mod tests {
         let text = "{apiVersion: kops/v1alpha2, kind: Cluster, metadata: {name: a}, spec: {kubelet: {maxPods: 9}}}";
         let objects = read(&[Input { name: "a".into(), bytes: text.into() }], UnknownFields::Error).objects;
         let kubelet = objects[0].spec().get("kubelet");
-        for (version, code) in [("1.32.9", Some("too-old")), ("1.33.0", None), ("1.34.9", None), ("1.35.0", Some("obsolete"))] {
+        for (version, code) in
+            [("1.32.9", Some("too-old")), ("1.33.0", None), ("1.34.9", None), ("1.35.0", Some("obsolete"))]
+        {
             let (kubernetes, mut found) = (version.parse().unwrap(), Diagnostics::default());
             Survey { kubernetes, aws_only: BTreeMap::new(), found: &mut found }.section(&kubelet, &fields);
             assert_eq!(found.iter().next().map(|found| found.code), code, "{version}");

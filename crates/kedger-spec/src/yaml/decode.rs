@@ -16,12 +16,15 @@ pub(super) fn decode(input: &Input) -> Result<Arc<Source>, Box<Diagnostic>> {
     let (text, whole) = match input.bytes[..] {
         [0xFF, 0xFE, ..] | [1..=0xFF, 0, ..] => utf16(&input.bytes, u16::from_le_bytes),
         [0xFE, 0xFF, ..] | [0, 1..=0xFF, ..] => utf16(&input.bytes, u16::from_be_bytes),
-        _ => input.bytes.utf8_chunks().next().map_or((String::new(), true), |chunk| {
-            (chunk.valid().to_owned(), chunk.invalid().is_empty())
-        }),
+        _ => input
+            .bytes
+            .utf8_chunks()
+            .next()
+            .map_or((String::new(), true), |chunk| (chunk.valid().to_owned(), chunk.invalid().is_empty())),
     };
     // Files joined with `cat` carry a byte order mark at the start of each part.
-    let mut text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
+    let mut text =
+        text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
     // The parser takes a NUL for the end of the input, and would drop the rest in silence.
     let fault = text.find('\0').or((!whole).then_some(text.len()));
     if !text.ends_with('\n') {

@@ -39,7 +39,11 @@ pub(crate) fn documents(input: &Input, found: &mut Diagnostics) -> Vec<Document>
         match stream.parse(range, found) {
             Some(Parsed { root, keeps_blank_lines }) if !matches!(root.value, Value::Null) => {
                 let body = written.trim_start_matches('\n');
-                let body = if keeps_blank_lines { body.strip_suffix('\n').unwrap_or(body) } else { body.trim_end_matches('\n') };
+                let body = if keeps_blank_lines {
+                    body.strip_suffix('\n').unwrap_or(body)
+                } else {
+                    body.trim_end_matches('\n')
+                };
                 let text = format!("{}{body}\n", std::mem::take(&mut comments));
                 documents.push(Document { source: Arc::clone(&source), text, root });
             }

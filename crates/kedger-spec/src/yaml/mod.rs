@@ -3,6 +3,7 @@
 mod decode;
 mod documents;
 mod emit;
+mod json;
 mod parse;
 mod tree;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
 
-use super::{Entry, Node, Position, Value};
+use super::{Entry, Node, Position, Value, json};
 use crate::{Diagnostic, Diagnostics, Severity, Source};
 
 /// The deepest field of a manifest is at level 13.
@@ -72,8 +72,10 @@ impl<'a> Stream<'a> {
         }
         self.origin.start = range.start;
         let text = self.source.text.get(range)?;
+        let masked = json::mask_surrogates(text);
         let mut builder = Builder {
-            parser: Parser::new_from_str(text),
+            parser: Parser::new_from_str(masked.as_deref().unwrap_or(text)),
+            masked: masked.is_some(),
             locator: Locator::new(text, self.origin),
             source: self.source,
             spent: &mut self.spent,
@@ -121,6 +123,8 @@ impl Locator {
 /// Its methods give `None` after reporting a fault that ends the document.
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    /// Whether the parser sees masked JSON, whose strings must be read again from the source.
+    masked: bool,
     locator: Locator,
     source: &'a Arc<Source>,
     spent: &'a mut Weight,
@@ -185,6 +189,9 @@ impl<'a> Builder<'a> {
         self.spend(Weight { values: 1, bytes, depth: 0 }, position, depth)?;
         let (value, anchor) = match event {
             Event::Alias(anchor) => return self.alias(anchor, position, depth),
+            Event::Scalar(_, ScalarStyle::DoubleQuoted, anchor, _) if self.masked => {
+                (Value::Text(json::leading_string(self.source.text.get(position.start..)?)?), anchor)
+            }
             Event::Scalar(text, style, anchor, tag) => {
                 self.check_tag(tag.as_deref(), position);
                 let block = matches!(style, ScalarStyle::Literal | ScalarStyle::Folded);
