@@ -20,28 +20,18 @@ pub(crate) struct ReadinessProbe(reqwest::Client);
 impl ReadinessProbe {
     pub fn new() -> anyhow::Result<Self> {
         let authority = files::read(certificate(authority::KUBERNETES))?;
-        Ok(Self(
-            https_client(&authority, Some(&credentials::load(leaf::API_HEALTH)?))?.build()?,
-        ))
+        Ok(Self(https_client(&authority, Some(&credentials::load(leaf::API_HEALTH)?))?.build()?))
     }
 
     pub async fn check(&self) -> anyhow::Result<()> {
         let url = format!("https://{}/readyz", api_address(Role::ControlPlane));
         let response = self.0.get(url).send().await;
-        let response = response.map_err(|error| {
-            anyhow::anyhow!("the API server does not answer: {}", root_cause(&error))
-        })?;
+        let response =
+            response.map_err(|error| anyhow::anyhow!("the API server does not answer: {}", root_cause(&error)))?;
         let status = response.status();
         let body = response.text().await.unwrap_or_default();
-        let failing: Vec<_> = body
-            .lines()
-            .filter(|line| line.starts_with("[-]"))
-            .collect();
-        ensure!(
-            status.is_success(),
-            "the API server is not ready ({status}) {}",
-            failing.join(", ")
-        );
+        let failing: Vec<_> = body.lines().filter(|line| line.starts_with("[-]")).collect();
+        ensure!(status.is_success(), "the API server is not ready ({status}) {}", failing.join(", "));
         Ok(())
     }
 }
@@ -56,9 +46,5 @@ pub async fn serve_api_health() -> anyhow::Result<()> {
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::UNSPECIFIED, API_HEALTH_PORT))
         .await
         .with_context(|| format!("cannot listen on port {API_HEALTH_PORT}"))?;
-    Ok(axum::serve(
-        listener,
-        axum::Router::new().route("/readyz", axum::routing::get(readyz)),
-    )
-    .await?)
+    Ok(axum::serve(listener, axum::Router::new().route("/readyz", axum::routing::get(readyz))).await?)
 }

@@ -20,9 +20,8 @@ pub async fn serve_api_proxy() -> anyhow::Result<Infallible> {
     let balancer = Balancer::new();
     balancer.set_targets(targets()?);
     let address = api_address(Role::Node);
-    let listener = tokio::net::TcpListener::bind(address)
-        .await
-        .with_context(|| format!("cannot listen on {address}"))?;
+    let listener =
+        tokio::net::TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
     let follow = async {
         loop {
             tokio::time::sleep(PERIOD).await;
@@ -37,9 +36,6 @@ pub async fn serve_api_proxy() -> anyhow::Result<Infallible> {
 
 fn targets() -> anyhow::Result<BTreeSet<Target>> {
     let addresses: Vec<Ipv4Addr> = serde_json::from_str(&files::read(API_TARGETS)?)?;
-    let target = |address| Target {
-        address: (address, API_PORT).into(),
-        health: (address, API_HEALTH_PORT).into(),
-    };
+    let target = |address| Target { address: (address, API_PORT).into(), health: (address, API_HEALTH_PORT).into() };
     Ok(addresses.into_iter().map(target).collect())
 }

@@ -27,11 +27,7 @@ pub(crate) async fn install_binaries(machine: &Machine) -> anyhow::Result<()> {
             return Ok(());
         }
         let name = format!("{part} {}", pin.version);
-        let folder = if part == Part::CniPlugins {
-            CNI_BIN_DIR
-        } else {
-            BIN_DIR
-        };
+        let folder = if part == Part::CniPlugins { CNI_BIN_DIR } else { BIN_DIR };
         files::make_dir(folder)?;
         if part.is_archive() {
             let archive = download(machine, &name, pin.sha256).await?;
@@ -63,11 +59,7 @@ pub(crate) fn mark_installed(sha256: Digest) -> anyhow::Result<()> {
 }
 
 /// Fetches and checks an asset into a scratch file, which the caller removes.
-pub(crate) async fn download(
-    machine: &Machine,
-    name: &str,
-    sha256: Digest,
-) -> anyhow::Result<PathBuf> {
+pub(crate) async fn download(machine: &Machine, name: &str, sha256: Digest) -> anyhow::Result<PathBuf> {
     files::make_dir(DOWNLOADS)?;
     let path = Path::new(DOWNLOADS).join(sha256.to_string());
     fetch(machine, name, sha256, &path).await?;
@@ -80,55 +72,32 @@ async fn fetch(machine: &Machine, name: &str, sha256: Digest, path: &Path) -> an
     };
     let _ = fs::remove_file(path);
     let is_mismatch = matches!(error.downcast_ref(), Some(AssetError::Mismatch { .. }));
-    let id = if is_mismatch {
-        problem::ASSET_HASH
-    } else {
-        problem::ASSET_DOWNLOAD
-    };
+    let id = if is_mismatch { problem::ASSET_HASH } else { problem::ASSET_DOWNLOAD };
     Err(diagnosed(id, format!("{error:#}")))
 }
 
 /// The store's copy comes first, so that a download that vanishes upstream breaks nothing.
-async fn fetch_from_store_or_source(
-    machine: &Machine,
-    name: &str,
-    sha256: Digest,
-    path: &Path,
-) -> anyhow::Result<()> {
+async fn fetch_from_store_or_source(machine: &Machine, name: &str, sha256: Digest, path: &Path) -> anyhow::Result<()> {
     let (store, key) = (machine.store.store(), machine.store.asset_key(sha256)?);
     let mut mismatch = None;
-    if store
-        .get_file(&key, path)
-        .await
-        .with_context(|| format!("cannot fetch {name}"))?
-    {
+    if store.get_file(&key, path).await.with_context(|| format!("cannot fetch {name}"))? {
         let copy = path.to_owned();
         let actual = spawn_blocking(move || Digest::of_file(&copy)).await??;
         if actual == sha256 {
             return Ok(());
         }
         let origin = format!("{key} in the state store");
-        mismatch = Some(AssetError::Mismatch {
-            name: name.to_owned(),
-            origin,
-            expected: sha256,
-            actual,
-        });
+        mismatch = Some(AssetError::Mismatch { name: name.to_owned(), origin, expected: sha256, actual });
     }
     let Some(source) = machine.store.asset_source(sha256).await? else {
         return Err(match mismatch {
-            Some(mismatch) => anyhow::Error::from(mismatch)
-                .context("delete the damaged copy and run `kedger update cluster --yes`"),
-            None => anyhow::anyhow!(
-                "the state store has no copy of {name}; run `kedger update cluster --yes`"
-            ),
+            Some(mismatch) => {
+                anyhow::Error::from(mismatch).context("delete the damaged copy and run `kedger update cluster --yes`")
+            }
+            None => anyhow::anyhow!("the state store has no copy of {name}; run `kedger update cluster --yes`"),
         });
     };
-    let located = Located {
-        name: name.to_owned(),
-        sha256,
-        origin: Origin::Url(source.url),
-    };
+    let located = Located { name: name.to_owned(), sha256, origin: Origin::Url(source.url) };
     kedger_assets::fetch(&located, path, 0o600).await?;
     if machine.revision.role == Role::ControlPlane
         && let Err(error) = store.put_file(&key, path).await

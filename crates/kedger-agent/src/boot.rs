@@ -12,71 +12,41 @@ use tokio::sync::SetOnce;
 
 use crate::report::Reporter;
 use crate::system::{gates, units};
-use crate::{
-    Assignment, Machine, assets, control_plane, credentials, images, join, kubenet, monitor, peers,
-};
+use crate::{Assignment, Machine, assets, control_plane, credentials, images, join, kubenet, monitor, peers};
 
 /// Under systemd-resolved, /etc/resolv.conf names a loopback stub that pods cannot reach.
 const UPSTREAM_RESOLVERS: &str = "/run/systemd/resolve/resolv.conf";
 
 /// Boots the machine, and never returns: whatever fails is reported and tried again.
 pub async fn run(assignment: Assignment) -> Infallible {
-    let Assignment {
-        host,
-        store,
-        cluster_id,
-        revision: hash,
-    } = assignment;
+    let Assignment { host, store, cluster_id, revision: hash } = assignment;
     let reporter = Reporter::new();
-    let facts = reporter
-        .persist("boot", async || Ok(host.facts().await?))
-        .await;
+    let facts = reporter.persist("boot", async || Ok(host.facts().await?)).await;
     let (instance, role) = (facts.instance.id.clone(), facts.instance.role);
     let heartbeat = (role == Role::ControlPlane).then(|| MachineStatus::HEARTBEAT.unsigned_abs());
 
     let work = async {
         let read = async || {
             let revision = store.revision(role, hash).await?;
-            revision.with_context(|| {
-                format!(
-                    "the revision {} is missing or damaged in the state store",
-                    hash.short()
-                )
-            })
+            revision.with_context(|| format!("the revision {} is missing or damaged in the state store", hash.short()))
         };
         let revision = reporter.stage(Stage::Revision, read).await;
-        boot(&Machine {
-            host,
-            store: store.clone(),
-            cluster_id,
-            facts,
-            revision,
-            reporter: reporter.clone(),
-        })
-        .await
+        boot(&Machine { host, store: store.clone(), cluster_id, facts, revision, reporter: reporter.clone() }).await
     };
     tokio::select! { never = reporter.publish(&store, &instance, heartbeat) => never, never = work => never }
 }
 
 async fn boot(machine: &Machine) -> Infallible {
     let reporter = &machine.reporter;
-    reporter
-        .stage(Stage::Assets, async || {
-            assets::install_binaries(machine).await
-        })
-        .await;
-    let rendering = reporter
-        .stage(Stage::Units, async || start_units(machine).await)
-        .await;
+    reporter.stage(Stage::Assets, async || assets::install_binaries(machine).await).await;
+    let rendering = reporter.stage(Stage::Units, async || start_units(machine).await).await;
 
     let has_credentials = SetOnce::new();
     let control_plane = async {
         if machine.revision.role == Role::ControlPlane {
             return control_plane::run(machine, &has_credentials).await;
         }
-        reporter
-            .stage(Stage::Join, async || join::client::join(machine).await)
-            .await;
+        reporter.stage(Stage::Join, async || join::client::join(machine).await).await;
         let _ = has_credentials.set(());
         std::future::pending().await
     };
@@ -90,11 +60,7 @@ async fn boot(machine: &Machine) -> Infallible {
 
 async fn start_units(machine: &Machine) -> anyhow::Result<Rendering> {
     let facts = &machine.facts;
-    let resolv_conf = if Path::new(UPSTREAM_RESOLVERS).exists() {
-        UPSTREAM_RESOLVERS
-    } else {
-        "/etc/resolv.conf"
-    };
+    let resolv_conf = if Path::new(UPSTREAM_RESOLVERS).exists() { UPSTREAM_RESOLVERS } else { "/etc/resolv.conf" };
     let this = kedger_revision::Machine {
         instance_id: facts.instance.id.clone(),
         provider_id: facts.provider_id.clone(),

@@ -25,10 +25,7 @@ pub(crate) fn profile(usage: Usage, common_name: &str, names: &[String]) -> Prof
 
 /// A client that belongs to an RBAC group.
 pub(crate) fn member_of(group: &str, common_name: &str) -> Profile {
-    Profile {
-        organization: Some(group.to_owned()),
-        ..profile(Usage::Client, common_name, &[])
-    }
+    Profile { organization: Some(group.to_owned()), ..profile(Usage::Client, common_name, &[]) }
 }
 
 /// The certificates that a Node gets, by leaf name. All of their content comes from the provider.
@@ -38,17 +35,13 @@ pub(crate) fn node_profiles(instance: &Instance) -> [(&'static str, Profile); 3]
     [
         (leaf::KUBELET, member_of("system:nodes", &node)),
         (leaf::KUBELET_SERVING, profile(Usage::Server, &node, &names)),
-        (
-            leaf::KUBE_PROXY,
-            profile(Usage::Client, "system:kube-proxy", &[]),
-        ),
+        (leaf::KUBE_PROXY, profile(Usage::Client, "system:kube-proxy", &[])),
     ]
 }
 
 /// Whether an identity was saved whole.
 pub(crate) fn exists(name: &str) -> bool {
-    Path::new(&layout::certificate(name)).exists()
-        && load(name).is_ok_and(|it| !it.certificate.is_empty())
+    Path::new(&layout::certificate(name)).exists() && load(name).is_ok_and(|it| !it.certificate.is_empty())
 }
 
 /// Saves an identity. The certificate comes last, so that it marks a complete pair.
@@ -60,10 +53,7 @@ pub(crate) fn save(name: &str, identity: &Identity) -> anyhow::Result<()> {
 /// Reads an identity.
 pub(crate) fn load(name: &str) -> anyhow::Result<Identity> {
     let key = PrivateKey::from_pem(&files::read(layout::key(name))?)?;
-    Ok(Identity {
-        certificate: files::read(layout::certificate(name))?,
-        key,
-    })
+    Ok(Identity { certificate: files::read(layout::certificate(name))?, key })
 }
 
 /// A kubeconfig for this machine's own way to the API.
@@ -79,14 +69,7 @@ pub(crate) fn kubeconfig(role: Role, credential: Credential) -> anyhow::Result<K
 /// Writes kubeconfigs that point at certificate files, which their users read again on a change.
 pub(crate) fn write_kubeconfigs(role: Role, names: &[&str]) -> anyhow::Result<()> {
     names.iter().try_for_each(|name| {
-        let credential = Credential::Files {
-            certificate: layout::certificate(name),
-            key: layout::key(name),
-        };
-        files::write(
-            layout::kubeconfig(name),
-            format!("{:#}\n", kubeconfig(role, credential)?.to_json()),
-            0o600,
-        )
+        let credential = Credential::Files { certificate: layout::certificate(name), key: layout::key(name) };
+        files::write(layout::kubeconfig(name), format!("{:#}\n", kubeconfig(role, credential)?.to_json()), 0o600)
     })
 }

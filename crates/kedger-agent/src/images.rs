@@ -8,33 +8,18 @@ use crate::system::run;
 use crate::{Machine, assets};
 
 pub(crate) async fn load(machine: &Machine) -> anyhow::Result<()> {
-    wait_for(async || {
-        tokio::net::UnixStream::connect(CONTAINERD_SOCKET)
-            .await
-            .context("containerd does not answer")
-    })
-    .await?;
+    wait_for(async || tokio::net::UnixStream::connect(CONTAINERD_SOCKET).await.context("containerd does not answer"))
+        .await?;
     for (name, image) in &machine.revision.preloaded {
         if assets::is_installed(image.sha256) {
             continue;
         }
         let archive = assets::download(machine, &format!("image {name}"), image.sha256).await?;
-        let mut args = vec![
-            "--namespace=k8s.io".to_owned(),
-            "images".to_owned(),
-            "import".to_owned(),
-            "--local".to_owned(),
-        ];
-        args.extend(
-            image
-                .alias
-                .iter()
-                .map(|alias| format!("--index-name={}", full_name(alias))),
-        );
+        let mut args =
+            vec!["--namespace=k8s.io".to_owned(), "images".to_owned(), "import".to_owned(), "--local".to_owned()];
+        args.extend(image.alias.iter().map(|alias| format!("--index-name={}", full_name(alias))));
         args.push(archive.display().to_string());
-        run(&format!("{BIN_DIR}/ctr"), args)
-            .await
-            .with_context(|| format!("cannot load the image {name}"))?;
+        run(&format!("{BIN_DIR}/ctr"), args).await.with_context(|| format!("cannot load the image {name}"))?;
         std::fs::remove_file(archive)?;
         assets::mark_installed(image.sha256)?;
     }
@@ -48,9 +33,7 @@ fn full_name(image: &str) -> String {
         Some(_) => format!("docker.io/{image}"),
         None => format!("docker.io/library/{image}"),
     };
-    let (named, digest) = with_registry
-        .split_once('@')
-        .map_or((&*with_registry, None), |(a, b)| (a, Some(b)));
+    let (named, digest) = with_registry.split_once('@').map_or((&*with_registry, None), |(a, b)| (a, Some(b)));
     let tag_at = named.rfind(':').filter(|&at| !named[at..].contains('/'));
     match (digest, tag_at) {
         (Some(digest), _) => format!("{}@{digest}", &named[..tag_at.unwrap_or(named.len())]),
@@ -70,10 +53,7 @@ mod tests {
             ("pause", "docker.io/library/pause:latest"),
             ("coredns/coredns:1.11", "docker.io/coredns/coredns:1.11"),
             ("mirror:5000/pause", "mirror:5000/pause:latest"),
-            (
-                "example.com/pause:3.10@sha256:ab",
-                "example.com/pause@sha256:ab",
-            ),
+            ("example.com/pause:3.10@sha256:ab", "example.com/pause@sha256:ab"),
         ] {
             assert_eq!(full_name(short), full);
         }

@@ -53,13 +53,9 @@ struct Machine {
 /// Makes the agent a service that runs `kedger node run` with these flags, now and at every boot.
 pub async fn install(flags: &[(&str, String)]) -> anyhow::Result<()> {
     let agent = Unit::agent("kedger-agent", "run").at_boot();
-    let unit = flags
-        .iter()
-        .fold(agent, |unit, (name, value)| unit.flag(name, value));
+    let unit = flags.iter().fold(agent, |unit, (name, value)| unit.flag(name, value));
     let name = unit.file_name();
     system::files::write(format!("{}/{name}", layout::UNIT_DIR), unit.text(), 0o644)?;
-    system::systemctl(["enable", "--now", "--no-block", &name])
-        .await
-        .context("cannot start the agent")?;
+    system::systemctl(["enable", "--now", "--no-block", &name]).await.context("cannot start the agent")?;
     Ok(())
 }

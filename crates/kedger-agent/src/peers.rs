@@ -17,10 +17,7 @@ const OURS: &str = "# kedger";
 
 /// Follows the store. While it is out of reach or lists nobody, the last known addresses stand.
 pub(crate) async fn follow(machine: &Machine) -> Infallible {
-    machine
-        .reporter
-        .every(PERIOD, "peers", async || refresh(machine).await.map(drop))
-        .await
+    machine.reporter.every(PERIOD, "peers", async || refresh(machine).await.map(drop)).await
 }
 
 /// Reads the addresses once, and writes them out.
@@ -32,11 +29,7 @@ pub(crate) async fn refresh(machine: &Machine) -> anyhow::Result<ControlPlaneAdd
     if machine.revision.role == Role::ControlPlane {
         files::write(HOSTS, with_peers(&files::read(HOSTS)?, &addresses), 0o644)?;
     } else {
-        let targets: Vec<Ipv4Addr> = addresses
-            .machines
-            .values()
-            .map(|peer| peer.address)
-            .collect();
+        let targets: Vec<Ipv4Addr> = addresses.machines.values().map(|peer| peer.address).collect();
         files::write(API_TARGETS, serde_json::to_vec(&targets)?, 0o644)?;
         gates::open(&[unit::API_PROXY])?;
     }
@@ -44,17 +37,11 @@ pub(crate) async fn refresh(machine: &Machine) -> anyhow::Result<ControlPlaneAdd
 }
 
 fn with_peers(hosts: &str, addresses: &ControlPlaneAddresses) -> String {
-    let others = hosts
-        .lines()
-        .filter(|line| !line.ends_with(OURS))
-        .map(str::to_owned);
-    let peers = addresses.machines.values().map(|peer| {
-        format!(
-            "{} {} {OURS}",
-            peer.address,
-            peer_name(&peer.group, peer.side)
-        )
-    });
+    let others = hosts.lines().filter(|line| !line.ends_with(OURS)).map(str::to_owned);
+    let peers = addresses
+        .machines
+        .values()
+        .map(|peer| format!("{} {} {OURS}", peer.address, peer_name(&peer.group, peer.side)));
     others.chain(peers).map(|line| line + "\n").collect()
 }
 
@@ -67,20 +54,11 @@ mod tests {
 
     #[test]
     fn a_new_address_replaces_the_old_and_keeps_other_lines() {
-        let peer = ControlPlaneAddress {
-            address: Ipv4Addr::new(10, 0, 0, 9),
-            group: "cp".into(),
-            side: Side::A,
-        };
-        let addresses = ControlPlaneAddresses {
-            machines: [("i-1".to_owned(), peer)].into(),
-        };
+        let peer = ControlPlaneAddress { address: Ipv4Addr::new(10, 0, 0, 9), group: "cp".into(), side: Side::A };
+        let addresses = ControlPlaneAddresses { machines: [("i-1".to_owned(), peer)].into() };
         let before = "127.0.0.1 localhost\n10.0.0.2 a.cp.etcd.internal # kedger\n10.1.1.1 mine";
         let after = with_peers(before, &addresses);
-        assert_eq!(
-            after,
-            "127.0.0.1 localhost\n10.1.1.1 mine\n10.0.0.9 a.cp.etcd.internal # kedger\n"
-        );
+        assert_eq!(after, "127.0.0.1 localhost\n10.1.1.1 mine\n10.0.0.9 a.cp.etcd.internal # kedger\n");
         assert_eq!(with_peers(&after, &addresses), after);
     }
 }

@@ -24,11 +24,7 @@ pub(crate) struct Diagnosed(pub Problem);
 
 /// An error that is reported under the stable id `id`.
 pub(crate) fn diagnosed(id: &str, message: impl Into<String>) -> anyhow::Error {
-    Diagnosed(Problem {
-        id: id.to_owned(),
-        message: message.into(),
-    })
-    .into()
+    Diagnosed(Problem { id: id.to_owned(), message: message.into() }).into()
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -45,11 +41,7 @@ pub(crate) struct Reporter(Arc<watch::Sender<State>>);
 
 impl Reporter {
     pub fn new() -> Self {
-        let state = State {
-            stage: Stage::Revision,
-            problems: BTreeMap::new(),
-            control_plane: Default::default(),
-        };
+        let state = State { stage: Stage::Revision, problems: BTreeMap::new(), control_plane: Default::default() };
         Self(Arc::new(watch::Sender::new(state)))
     }
 
@@ -81,20 +73,10 @@ impl Reporter {
             Err(error) => error,
         };
         let message = format!("{error:#}");
-        let fallback = if self.0.borrow().stage == Stage::Running {
-            problem::CONTROL_LOOP
-        } else {
-            problem::BOOT
-        };
+        let fallback = if self.0.borrow().stage == Stage::Running { problem::CONTROL_LOOP } else { problem::BOOT };
         let problem = match error.downcast::<Diagnosed>() {
-            Ok(Diagnosed(problem)) => Problem {
-                message: message.clone(),
-                ..problem
-            },
-            Err(_) => Problem {
-                id: fallback.to_owned(),
-                message: message.clone(),
-            },
+            Ok(Diagnosed(problem)) => Problem { message: message.clone(), ..problem },
+            Err(_) => Problem { id: fallback.to_owned(), message: message.clone() },
         };
         if self.change(|state| drop(state.problems.insert(source.to_owned(), problem))) {
             tracing::warn!(source, "{message}");
@@ -104,11 +86,7 @@ impl Reporter {
     }
 
     /// Repeats `attempt` until it works. A machine has nothing better to do, and says why it waits.
-    pub async fn persist<T>(
-        &self,
-        source: &str,
-        mut attempt: impl AsyncFnMut() -> anyhow::Result<T>,
-    ) -> T {
+    pub async fn persist<T>(&self, source: &str, mut attempt: impl AsyncFnMut() -> anyhow::Result<T>) -> T {
         let mut pause = FIRST_RETRY;
         loop {
             if let Some(value) = self.outcome(source, attempt().await) {
@@ -120,11 +98,7 @@ impl Reporter {
     }
 
     /// Enters a boot stage, and persists in it.
-    pub async fn stage<T>(
-        &self,
-        stage: Stage,
-        attempt: impl AsyncFnMut() -> anyhow::Result<T>,
-    ) -> T {
+    pub async fn stage<T>(&self, stage: Stage, attempt: impl AsyncFnMut() -> anyhow::Result<T>) -> T {
         self.enter(stage);
         self.persist("boot", attempt).await
     }
@@ -143,12 +117,7 @@ impl Reporter {
     }
 
     /// Writes the status whenever it changes, and every `heartbeat` if there is one.
-    pub async fn publish(
-        &self,
-        store: &ClusterStore,
-        instance: &str,
-        heartbeat: Option<Duration>,
-    ) -> Infallible {
+    pub async fn publish(&self, store: &ClusterStore, instance: &str, heartbeat: Option<Duration>) -> Infallible {
         let mut changes = self.0.subscribe();
         loop {
             let state = changes.borrow_and_update().clone();
@@ -172,16 +141,12 @@ impl Reporter {
 }
 
 /// Polls for something that is expected soon. Past its deadline, the last reason is the error.
-pub(crate) async fn wait_for<T>(
-    mut look: impl AsyncFnMut() -> anyhow::Result<T>,
-) -> anyhow::Result<T> {
+pub(crate) async fn wait_for<T>(mut look: impl AsyncFnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         match look().await {
             // A diagnosis is definite, so it is reported at once.
-            Err(error) if !error.is::<Diagnosed>() && Instant::now() < deadline => {
-                sleep(POLL).await
-            }
+            Err(error) if !error.is::<Diagnosed>() && Instant::now() < deadline => sleep(POLL).await,
             outcome => return outcome,
         }
     }
@@ -189,10 +154,7 @@ pub(crate) async fn wait_for<T>(
 
 /// The console is what an operator can still read when the store is out of reach.
 fn console(line: &str) {
-    if let Ok(mut console) = std::fs::OpenOptions::new()
-        .append(true)
-        .open("/dev/console")
-    {
+    if let Ok(mut console) = std::fs::OpenOptions::new().append(true).open("/dev/console") {
         let _ = console.write_all(format!("kedger: {line}\n").as_bytes());
     }
 }

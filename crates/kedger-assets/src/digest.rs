@@ -123,10 +123,7 @@ mod tests {
         assert_eq!(digest.short(), "ba7816bf8f01");
         assert_eq!(ABC.to_uppercase().parse::<Digest>().unwrap(), digest);
         assert_eq!(serde_json::to_value(digest).unwrap(), ABC);
-        assert_eq!(
-            serde_json::from_value::<Digest>(ABC.into()).unwrap(),
-            digest
-        );
+        assert_eq!(serde_json::from_value::<Digest>(ABC.into()).unwrap(), digest);
     }
 
     #[test]

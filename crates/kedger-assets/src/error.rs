@@ -12,23 +12,14 @@ pub enum AssetError {
         "{name} from {origin} has the wrong SHA-256: expected {expected}, found {actual}. \
          It was not used; replace it with an intact copy"
     )]
-    Mismatch {
-        name: String,
-        origin: String,
-        expected: Digest,
-        actual: Digest,
-    },
+    Mismatch { name: String, origin: String, expected: Digest, actual: Digest },
 
     #[error(
         "{name} is not in the asset folder: there is no {path} (at hand: {}). \
          Add that file and its .sha256, or choose one at hand",
         listed(at_hand)
     )]
-    NotInFolder {
-        name: String,
-        path: PathBuf,
-        at_hand: Vec<String>,
-    },
+    NotInFolder { name: String, path: PathBuf, at_hand: Vec<String> },
 
     #[error(
         "{name} is not published: found none of {}. Check the version, or publish the file and its checksum",
@@ -36,9 +27,7 @@ pub enum AssetError {
     )]
     NotPublished { name: String, tried: Vec<String> },
 
-    #[error(
-        "{dir}/{file} has no checksum. If you trust the file, run `sha256sum {file} > {file}.sha256` in {dir}"
-    )]
+    #[error("{dir}/{file} has no checksum. If you trust the file, run `sha256sum {file} > {file}.sha256` in {dir}")]
     NoChecksum { dir: PathBuf, file: String },
 
     #[error(
@@ -49,14 +38,8 @@ pub enum AssetError {
     #[error("cannot use {path} as the asset folder: {cause}. Correct or unset KEDGER_ASSETS")]
     BadFolder { path: PathBuf, cause: io::Error },
 
-    #[error(
-        "cannot use {url:?} as {role}: {cause}. Write a URL such as https://files.example.com/path"
-    )]
-    BadUrl {
-        role: &'static str,
-        url: String,
-        cause: String,
-    },
+    #[error("cannot use {url:?} as {role}: {cause}. Write a URL such as https://files.example.com/path")]
+    BadUrl { role: &'static str, url: String, cause: String },
 
     #[error(
         "image {image:?} names no machine root. Write the name of a root in the folder that \
@@ -70,33 +53,19 @@ pub enum AssetError {
     Download { url: String, cause: String },
 
     #[error("cannot {action} {path}: {cause}. Check the path, its permissions and the free space")]
-    Io {
-        action: &'static str,
-        path: PathBuf,
-        cause: io::Error,
-    },
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
 
-    #[error(
-        "cannot unpack {archive}: {cause}. Provide a tar archive of programs, plain or gzipped"
-    )]
+    #[error("cannot unpack {archive}: {cause}. Provide a tar archive of programs, plain or gzipped")]
     BadArchive { archive: PathBuf, cause: String },
 }
 
 impl AssetError {
     /// For `map_err`: names the action and the path of a failed file operation.
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::Io {
-            action,
-            path: path.to_owned(),
-            cause,
-        }
+        move |cause| Self::Io { action, path: path.to_owned(), cause }
     }
 }
 
 fn listed(items: &[String]) -> String {
-    if items.is_empty() {
-        "none".to_owned()
-    } else {
-        items.join(", ")
-    }
+    if items.is_empty() { "none".to_owned() } else { items.join(", ") }
 }

@@ -42,46 +42,28 @@ pub(crate) async fn blocking<T: Send + 'static>(
     path: &Path,
     work: impl FnOnce() -> Result<T, AssetError> + Send + 'static,
 ) -> Result<T, AssetError> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(io::Error::from)
-        .map_err(AssetError::io("read", path))?
+    tokio::task::spawn_blocking(work).await.map_err(io::Error::from).map_err(AssetError::io("read", path))?
 }
 
 fn copy(from: &Path, dest: &Path) -> Result<(Staged, Digest), AssetError> {
     let mut source = File::open(from).map_err(AssetError::io("read", from))?;
     let staged = Staged::beside(dest)?;
     let digest = copy_hashing(&mut source, &mut staged.file()).map_err(|error| {
-        AssetError::io("copy", from)(io::Error::new(
-            error.kind(),
-            format!("to {}: {error}", dest.display()),
-        ))
+        AssetError::io("copy", from)(io::Error::new(error.kind(), format!("to {}: {error}", dest.display())))
     })?;
     Ok((staged, digest))
 }
 
 async fn download(remote: &Remote, dest: &Path) -> Result<(Staged, Digest), Failure> {
-    let mut response = remote
-        .get()
-        .await?
-        .map_err(|status| remote.failed(format!("the server answered {status}")))?;
+    let mut response = remote.get().await?.map_err(|status| remote.failed(format!("the server answered {status}")))?;
     let staged = Staged::beside(dest)?;
-    let file = staged
-        .file()
-        .try_clone()
-        .map_err(AssetError::io("write", dest))?;
+    let file = staged.file().try_clone().map_err(AssetError::io("write", dest))?;
     let mut writer = BufWriter::with_capacity(1 << 20, tokio::fs::File::from_std(file));
     let mut hasher = Hasher::new();
     while let Some(chunk) = response.chunk().await? {
         hasher.update(&chunk);
-        writer
-            .write_all(&chunk)
-            .await
-            .map_err(AssetError::io("write", dest))?;
+        writer.write_all(&chunk).await.map_err(AssetError::io("write", dest))?;
     }
-    writer
-        .flush()
-        .await
-        .map_err(AssetError::io("write", dest))?;
+    writer.flush().await.map_err(AssetError::io("write", dest))?;
     Ok((staged, hasher.finish()))
 }

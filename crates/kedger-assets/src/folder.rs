@@ -46,51 +46,24 @@ pub(crate) struct Shelf {
 
 impl Shelf {
     pub(crate) fn part(folder: &Path, part: Part, arch: Arch) -> Self {
-        let dir = if part.is_kubernetes() {
-            folder.join("kubernetes")
-        } else {
-            folder.join(part.to_string())
-        };
+        let dir = if part.is_kubernetes() { folder.join("kubernetes") } else { folder.join(part.to_string()) };
         if part.is_archive() {
-            Self {
-                dir,
-                arch,
-                file: format!("{part}.tar"),
-                suffixes: &["", ".gz"],
-            }
+            Self { dir, arch, file: format!("{part}.tar"), suffixes: &["", ".gz"] }
         } else {
-            Self {
-                dir,
-                arch,
-                file: part.to_string(),
-                suffixes: &[""],
-            }
+            Self { dir, arch, file: part.to_string(), suffixes: &[""] }
         }
     }
 
     pub(crate) fn roots(folder: &Path, arch: Arch) -> Self {
-        Self {
-            dir: folder.join("roots"),
-            arch,
-            file: "root.tar".to_owned(),
-            suffixes: &["", ".gz", ".xz"],
-        }
+        Self { dir: folder.join("roots"), arch, file: "root.tar".to_owned(), suffixes: &["", ".gz", ".xz"] }
     }
 
     pub(crate) fn images(folder: &Path, arch: Arch) -> Self {
-        Self {
-            dir: folder.join("images"),
-            arch,
-            file: "image.tar".to_owned(),
-            suffixes: &["", ".gz"],
-        }
+        Self { dir: folder.join("images"), arch, file: "image.tar".to_owned(), suffixes: &["", ".gz"] }
     }
 
     fn path(&self, edition: &str) -> PathBuf {
-        self.dir
-            .join(edition)
-            .join(self.arch.to_string())
-            .join(&self.file)
+        self.dir.join(edition).join(self.arch.to_string()).join(&self.file)
     }
 
     fn find(&self, edition: &str) -> Result<Option<PathBuf>, AssetError> {
@@ -113,9 +86,7 @@ impl Shelf {
         };
         let mut editions = Vec::new();
         for entry in entries {
-            let name = entry
-                .map_err(AssetError::io("list", &self.dir))?
-                .file_name();
+            let name = entry.map_err(AssetError::io("list", &self.dir))?.file_name();
             if let Some(name) = name.to_str()
                 && self.find(name)?.is_some()
             {
@@ -129,11 +100,7 @@ impl Shelf {
     /// The editions that are versions, ascending.
     pub(crate) fn versions(&self) -> Result<Vec<Version>, AssetError> {
         // `v1.34.3` parses, but no look-up would find it.
-        let exact = |name: &String| {
-            name.parse()
-                .ok()
-                .filter(|version: &Version| version.to_string() == *name)
-        };
+        let exact = |name: &String| name.parse().ok().filter(|version: &Version| version.to_string() == *name);
         let mut versions: Vec<Version> = self.editions()?.iter().filter_map(exact).collect();
         versions.sort();
         Ok(versions)
@@ -148,21 +115,13 @@ impl Shelf {
             dir: path.parent().unwrap_or(&self.dir).to_owned(),
             file: file_name(&path),
         })?;
-        Ok(Some(Located {
-            name: name.to_owned(),
-            sha256,
-            origin: Origin::File(path),
-        }))
+        Ok(Some(Located { name: name.to_owned(), sha256, origin: Origin::File(path) }))
     }
 
     /// The error for an edition that is not there.
     pub(crate) fn lacks(&self, name: &str, edition: &str) -> AssetError {
         match self.editions() {
-            Ok(at_hand) => AssetError::NotInFolder {
-                name: name.to_owned(),
-                path: self.path(edition),
-                at_hand,
-            },
+            Ok(at_hand) => AssetError::NotInFolder { name: name.to_owned(), path: self.path(edition), at_hand },
             Err(error) => error,
         }
     }
@@ -176,18 +135,9 @@ pub(crate) fn checksum_beside(file: &Path) -> Result<Option<Digest>, AssetError>
         bytes => bytes.map_err(AssetError::io("read", &path))?,
     };
     let place = path.display().to_string();
-    checksum::parse(
-        &String::from_utf8_lossy(&bytes),
-        &file_name(file),
-        Covers::OneFile,
-        &place,
-    )
-    .map(Some)
+    checksum::parse(&String::from_utf8_lossy(&bytes), &file_name(file), Covers::OneFile, &place).map(Some)
 }
 
 fn file_name(path: &Path) -> String {
-    path.file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

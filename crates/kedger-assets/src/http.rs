@@ -36,11 +36,7 @@ impl From<reqwest::Error> for Failure {
 
 /// Parses an http(s) URL that the user gave as `role`.
 pub(crate) fn parse_url(role: &'static str, url: &str) -> Result<Url, AssetError> {
-    let bad = |cause: String| AssetError::BadUrl {
-        role,
-        url: url.to_owned(),
-        cause,
-    };
+    let bad = |cause: String| AssetError::BadUrl { role, url: url.to_owned(), cause };
     let parsed = Url::parse(url).map_err(|error| bad(error.to_string()))?;
     match parsed.scheme() {
         "http" | "https" => Ok(parsed),
@@ -69,18 +65,12 @@ impl Remote {
             Err(_) if url.scheme() == "http" => builder().tls_certs_only([]).build(),
             client => client,
         };
-        let client = client.map_err(|error| AssetError::Download {
-            url: url.to_string(),
-            cause: causes(error),
-        })?;
+        let client = client.map_err(|error| AssetError::Download { url: url.to_string(), cause: causes(error) })?;
         Ok(Self { client, url })
     }
 
     pub(crate) fn failed(&self, cause: String) -> AssetError {
-        AssetError::Download {
-            url: self.url.to_string(),
-            cause,
-        }
+        AssetError::Download { url: self.url.to_string(), cause }
     }
 
     /// Sends one request. The inner error is a status which says that the file is not there.
@@ -114,9 +104,7 @@ impl Remote {
                 Err(Failure::Transient(cause)) if made == ATTEMPTS => {
                     return Err(self.failed(format!("{cause} ({ATTEMPTS} attempts)")));
                 }
-                Err(Failure::Transient(_)) => {
-                    tokio::time::sleep(FIRST_PAUSE * (1 << (made - 1))).await
-                }
+                Err(Failure::Transient(_)) => tokio::time::sleep(FIRST_PAUSE * (1 << (made - 1))).await,
             }
         }
     }
@@ -131,9 +119,7 @@ impl Remote {
             while let Some(chunk) = response.chunk().await? {
                 body.extend_from_slice(&chunk);
                 if body.len() > MAX_TEXT_BYTES {
-                    return Err(self
-                        .failed("it is too large to be a checksum file".to_owned())
-                        .into());
+                    return Err(self.failed("it is too large to be a checksum file".to_owned()).into());
                 }
             }
             Ok(Some(String::from_utf8_lossy(&body).into_owned()))
@@ -146,10 +132,7 @@ impl Remote {
 fn causes(error: reqwest::Error) -> String {
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    chain
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 /// The one TLS back end.

@@ -32,16 +32,10 @@ struct Candidate {
 
 impl Sources {
     /// Takes `KEDGER_ASSETS`, which must be a directory, and `spec.assets.fileRepository`.
-    pub fn new(
-        folder: Option<PathBuf>,
-        file_repository: Option<String>,
-    ) -> Result<Self, AssetError> {
+    pub fn new(folder: Option<PathBuf>, file_repository: Option<String>) -> Result<Self, AssetError> {
         Ok(Self {
             folder: folder.map(absolute_folder).transpose()?,
-            file_repository: file_repository
-                .as_deref()
-                .map(repository_base)
-                .transpose()?,
+            file_repository: file_repository.as_deref().map(repository_base).transpose()?,
         })
     }
 
@@ -62,12 +56,7 @@ impl Sources {
 
     /// The default version of `part`, unless the folder has only others: then the newest of those.
     /// Kubernetes' own programs always get the version asked for.
-    pub fn choose_version(
-        &self,
-        part: Part,
-        kubernetes: Version,
-        arch: Arch,
-    ) -> Result<Version, AssetError> {
+    pub fn choose_version(&self, part: Part, kubernetes: Version, arch: Arch) -> Result<Version, AssetError> {
         let default = default_version(part, kubernetes);
         let at_hand = self.versions(part, arch)?;
         Ok(match at_hand.last() {
@@ -77,49 +66,29 @@ impl Sources {
     }
 
     /// Finds a part and reads its checksum.
-    pub async fn locate(
-        &self,
-        part: Part,
-        version: Version,
-        arch: Arch,
-    ) -> Result<Located, AssetError> {
+    pub async fn locate(&self, part: Part, version: Version, arch: Arch) -> Result<Located, AssetError> {
         let shelf = self.folder().map(|folder| Shelf::part(folder, part, arch));
         let release = upstream::part(part, version, arch);
-        self.locate_release(
-            &format!("{part} {version}"),
-            shelf,
-            &version.to_string(),
-            &release,
-        )
-        .await
+        self.locate_release(&format!("{part} {version}"), shelf, &version.to_string(), &release).await
     }
 
     /// Finds a machine root. `image` is a name in the folder, an absolute path or an http(s) URL;
     /// without one it is the folder's `default`, or else Ubuntu 24.04.
-    pub async fn locate_root(
-        &self,
-        image: Option<&str>,
-        arch: Arch,
-    ) -> Result<Located, AssetError> {
+    pub async fn locate_root(&self, image: Option<&str>, arch: Arch) -> Result<Located, AssetError> {
         let image = image.unwrap_or(DEFAULT_ROOT);
         let name = format!("root {image}");
         let shelf = self.folder().map(|folder| Shelf::roots(folder, arch));
         if image == DEFAULT_ROOT {
-            self.locate_release(&name, shelf, image, &upstream::ubuntu_root(arch))
-                .await
+            self.locate_release(&name, shelf, image, &upstream::ubuntu_root(arch)).await
         } else if image.starts_with('/') {
             let path = PathBuf::from(image);
             blocking(Path::new(image), move || locate_file(name, path)).await
         } else if image.contains("://") {
             Self::locate_url(&name, image).await
         } else if let Some(shelf) = shelf.filter(|_| is_plain_name(image)) {
-            shelf
-                .locate(&name, image)?
-                .ok_or_else(|| shelf.lacks(&name, image))
+            shelf.locate(&name, image)?.ok_or_else(|| shelf.lacks(&name, image))
         } else {
-            Err(AssetError::BadRoot {
-                image: image.to_owned(),
-            })
+            Err(AssetError::BadRoot { image: image.to_owned() })
         }
     }
 
@@ -130,19 +99,10 @@ impl Sources {
         let candidate = |checksums: &str, covers| {
             let mut checksum_url = parsed.clone();
             checksum_url.set_path(&format!("{dir}/{checksums}"));
-            Candidate {
-                url: url.to_owned(),
-                file: file.to_owned(),
-                checksum_url: checksum_url.into(),
-                covers,
-            }
+            Candidate { url: url.to_owned(), file: file.to_owned(), checksum_url: checksum_url.into(), covers }
         };
         let own = candidate(&format!("{file}.sha256"), Covers::OneFile);
-        first_published(
-            name,
-            vec![own, candidate("SHA256SUMS", Covers::ListedFiles)],
-        )
-        .await
+        first_published(name, vec![own, candidate("SHA256SUMS", Covers::ListedFiles)]).await
     }
 
     /// The folder's container images, sorted by the names of their directories.
@@ -161,9 +121,7 @@ impl Sources {
     }
 
     fn versions(&self, part: Part, arch: Arch) -> Result<Vec<Version>, AssetError> {
-        self.folder().map_or(Ok(Vec::new()), |folder| {
-            Shelf::part(folder, part, arch).versions()
-        })
+        self.folder().map_or(Ok(Vec::new()), |folder| Shelf::part(folder, part, arch).versions())
     }
 
     async fn locate_release(
@@ -184,21 +142,12 @@ impl Sources {
     }
 
     fn candidates(&self, release: &Release) -> Vec<Candidate> {
-        let Release {
-            site,
-            dir,
-            file,
-            checksums,
-        } = release;
+        let Release { site, dir, file, checksums } = release;
         let candidate = |base: &str, checksums: &str| Candidate {
             url: format!("{base}{dir}/{file}"),
             file: file.clone(),
             checksum_url: format!("{base}{dir}/{checksums}"),
-            covers: if checksums.starts_with(file) {
-                Covers::OneFile
-            } else {
-                Covers::ListedFiles
-            },
+            covers: if checksums.starts_with(file) { Covers::OneFile } else { Covers::ListedFiles },
         };
         let mut candidates = Vec::new();
         if let Some(repository) = &self.file_repository {
@@ -217,21 +166,11 @@ impl Sources {
 /// Moves on only from a checksum that is not there: an outage must not change an asset's origin.
 async fn first_published(name: &str, candidates: Vec<Candidate>) -> Result<Located, AssetError> {
     let mut tried = Vec::new();
-    for Candidate {
-        url,
-        file,
-        checksum_url,
-        covers,
-    } in candidates
-    {
+    for Candidate { url, file, checksum_url, covers } in candidates {
         match Remote::new(&checksum_url)?.text().await {
             Ok(Some(text)) => {
                 let sha256 = checksum::parse(&text, &file, covers, &checksum_url)?;
-                return Ok(Located {
-                    name: name.to_owned(),
-                    sha256,
-                    origin: Origin::Url(url),
-                });
+                return Ok(Located { name: name.to_owned(), sha256, origin: Origin::Url(url) });
             }
             Ok(None) => tried.push(checksum_url),
             Err(AssetError::Download { url, cause }) if !tried.is_empty() => {
@@ -241,10 +180,7 @@ async fn first_published(name: &str, candidates: Vec<Candidate>) -> Result<Locat
             Err(error) => return Err(error),
         }
     }
-    Err(AssetError::NotPublished {
-        name: name.to_owned(),
-        tried,
-    })
+    Err(AssetError::NotPublished { name: name.to_owned(), tried })
 }
 
 fn locate_file(name: String, path: PathBuf) -> Result<Located, AssetError> {
@@ -253,17 +189,11 @@ fn locate_file(name: String, path: PathBuf) -> Result<Located, AssetError> {
         Some(sha256) => sha256,
         None => Digest::of_file(&path).map_err(AssetError::io("read", &path))?,
     };
-    Ok(Located {
-        name,
-        sha256,
-        origin: Origin::File(path),
-    })
+    Ok(Located { name, sha256, origin: Origin::File(path) })
 }
 
 fn absolute_folder(path: PathBuf) -> Result<PathBuf, AssetError> {
-    fs::read_dir(&path)
-        .and_then(|_| std::path::absolute(&path))
-        .map_err(|cause| AssetError::BadFolder { path, cause })
+    fs::read_dir(&path).and_then(|_| std::path::absolute(&path)).map_err(|cause| AssetError::BadFolder { path, cause })
 }
 
 fn repository_base(text: &str) -> Result<String, AssetError> {
@@ -271,11 +201,7 @@ fn repository_base(text: &str) -> Result<String, AssetError> {
     let url = parse_url(role, text)?;
     if url.query().is_some() || url.fragment().is_some() {
         let cause = "paths cannot be added after a query or fragment".to_owned();
-        return Err(AssetError::BadUrl {
-            role,
-            url: text.to_owned(),
-            cause,
-        });
+        return Err(AssetError::BadUrl { role, url: text.to_owned(), cause });
     }
     Ok(url.as_str().trim_end_matches('/').to_owned())
 }
@@ -289,16 +215,9 @@ mod tests {
     use super::*;
 
     fn checksum_urls(folder: Option<&str>, repository: Option<&str>, part: Part) -> Vec<String> {
-        let sources = Sources {
-            folder: folder.map(Into::into),
-            file_repository: repository.map(Into::into),
-        };
-        let candidates =
-            sources.candidates(&upstream::part(part, Version::new(1, 2, 3), Arch::Arm64));
-        candidates
-            .into_iter()
-            .map(|candidate| candidate.checksum_url)
-            .collect()
+        let sources = Sources { folder: folder.map(Into::into), file_repository: repository.map(Into::into) };
+        let candidates = sources.candidates(&upstream::part(part, Version::new(1, 2, 3), Arch::Arm64));
+        candidates.into_iter().map(|candidate| candidate.checksum_url).collect()
     }
 
     #[test]
@@ -306,14 +225,8 @@ mod tests {
         let mirrored = "http://mirror.test/release/v1.2.3/bin/linux/arm64/kubelet.sha256";
         let official = "https://dl.k8s.io/release/v1.2.3/bin/linux/arm64/kubelet.sha256";
         assert_eq!(checksum_urls(None, None, Part::Kubelet), [official]);
-        assert_eq!(
-            checksum_urls(None, Some("http://mirror.test"), Part::Kubelet),
-            [mirrored, official]
-        );
-        assert_eq!(
-            checksum_urls(Some("/assets"), Some("http://mirror.test"), Part::Kubelet),
-            [mirrored]
-        );
+        assert_eq!(checksum_urls(None, Some("http://mirror.test"), Part::Kubelet), [mirrored, official]);
+        assert_eq!(checksum_urls(Some("/assets"), Some("http://mirror.test"), Part::Kubelet), [mirrored]);
         assert_eq!(
             checksum_urls(None, None, Part::Runc),
             ["https://github.com/opencontainers/runc/releases/download/v1.2.3/runc.sha256sum"]

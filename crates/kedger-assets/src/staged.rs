@@ -21,15 +21,9 @@ pub(crate) struct Staged {
 
 impl Staged {
     pub(crate) fn beside(dest: &Path) -> Result<Self, AssetError> {
-        let dir = dest
-            .parent()
-            .filter(|dir| !dir.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
+        let dir = dest.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let file = create_locked(dir).map_err(AssetError::io("write in", dir))?;
-        Ok(Self {
-            file,
-            dest: dest.to_owned(),
-        })
+        Ok(Self { file, dest: dest.to_owned() })
     }
 
     pub(crate) fn file(&self) -> &File {
@@ -37,12 +31,8 @@ impl Staged {
     }
 
     pub(crate) fn commit(self, mode: u32) -> Result<(), AssetError> {
-        self.file()
-            .set_permissions(Permissions::from_mode(mode))
-            .map_err(AssetError::io("write", &self.dest))?;
-        self.file
-            .persist(&self.dest)
-            .map_err(|failure| AssetError::io("write", &self.dest)(failure.error))?;
+        self.file().set_permissions(Permissions::from_mode(mode)).map_err(AssetError::io("write", &self.dest))?;
+        self.file.persist(&self.dest).map_err(|failure| AssetError::io("write", &self.dest)(failure.error))?;
         Ok(())
     }
 }
@@ -63,10 +53,7 @@ fn create_locked(dir: &Path) -> io::Result<NamedTempFile> {
 fn remove_abandoned(dir: &Path) -> io::Result<()> {
     for entry in fs::read_dir(dir)? {
         let entry = entry?;
-        if entry
-            .file_name()
-            .as_encoded_bytes()
-            .starts_with(PREFIX.as_bytes())
+        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
             && let Ok(file) = File::open(entry.path())
             && file.try_lock().is_ok()
         {
@@ -87,10 +74,7 @@ mod tests {
         let live = Staged::beside(&dir.path().join("a")).unwrap();
         let abandoned = dir.path().join(format!("{PREFIX}killed"));
         fs::write(&abandoned, "half").unwrap();
-        Staged::beside(&dir.path().join("b"))
-            .unwrap()
-            .commit(0o644)
-            .unwrap();
+        Staged::beside(&dir.path().join("b")).unwrap().commit(0o644).unwrap();
         assert!(!abandoned.exists());
         live.commit(0o644).unwrap();
         assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 2);

@@ -13,15 +13,7 @@ use crate::staged::Staged;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const BUFFER_BYTES: usize = 256 * 1024;
 const DOC_DIRS: [&str; 4] = ["doc", "docs", "documentation", "man"];
-const DOC_PREFIXES: [&str; 7] = [
-    ".",
-    "changelog",
-    "copying",
-    "licence",
-    "license",
-    "notice",
-    "readme",
-];
+const DOC_PREFIXES: [&str; 7] = [".", "changelog", "copying", "licence", "license", "notice", "readme"];
 const DOC_SUFFIXES: [&str; 4] = [".html", ".json", ".md", ".txt"];
 
 /// Unpacks the regular files of a verified tar archive, plain or gzipped, flat into `dir` as
@@ -29,10 +21,7 @@ const DOC_SUFFIXES: [&str; 4] = [".html", ".json", ".md", ".txt"];
 ///
 /// Each file appears atomically, and none before the whole archive has been read.
 pub fn unpack_binaries(archive: &Path, dir: &Path) -> Result<Vec<String>, AssetError> {
-    let bad = |cause: String| AssetError::BadArchive {
-        archive: archive.to_owned(),
-        cause,
-    };
+    let bad = |cause: String| AssetError::BadArchive { archive: archive.to_owned(), cause };
     // The tar reader quotes the bytes of a header that it cannot read.
     let unreadable = |error: io::Error| bad(error.to_string().escape_debug().take(200).collect());
     let mut tar = tar::Archive::new(open(archive).map_err(AssetError::io("read", archive))?);
@@ -59,10 +48,7 @@ pub fn unpack_binaries(archive: &Path, dir: &Path) -> Result<Vec<String>, AssetE
     if programs.is_empty() {
         return Err(bad("it holds no program".to_owned()));
     }
-    programs
-        .into_iter()
-        .map(|(name, staged)| staged.commit(0o755).map(|()| name))
-        .collect()
+    programs.into_iter().map(|(name, staged)| staged.commit(0o755).map(|()| name)).collect()
 }
 
 fn open(archive: &Path) -> io::Result<Box<dyn Read>> {
@@ -87,10 +73,6 @@ fn program_name(path: &Path) -> Option<String> {
     let lower = name.to_ascii_lowercase();
     let is_doc = DOC_PREFIXES.iter().any(|prefix| lower.starts_with(prefix))
         || DOC_SUFFIXES.iter().any(|suffix| lower.ends_with(suffix))
-        || path.iter().any(|component| {
-            DOC_DIRS
-                .iter()
-                .any(|dir| component.eq_ignore_ascii_case(dir))
-        });
+        || path.iter().any(|component| DOC_DIRS.iter().any(|dir| component.eq_ignore_ascii_case(dir)));
     (!is_doc).then(|| name.to_owned())
 }

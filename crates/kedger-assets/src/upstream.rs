@@ -23,27 +23,15 @@ pub(crate) fn part(part: Part, version: Version, arch: Arch) -> Release {
         checksums: checksums.to_owned(),
     };
     match part {
-        Part::Etcd => github(
-            "etcd-io/etcd",
-            &format!("etcd-v{version}-linux-{arch}.tar.gz"),
-            "SHA256SUMS",
-        ),
+        Part::Etcd => github("etcd-io/etcd", &format!("etcd-v{version}-linux-{arch}.tar.gz"), "SHA256SUMS"),
         Part::Containerd => {
             let file = format!("containerd-{version}-linux-{arch}.tar.gz");
             github("containerd/containerd", &file, &format!("{file}.sha256sum"))
         }
-        Part::Runc => github(
-            "opencontainers/runc",
-            &format!("runc.{arch}"),
-            "runc.sha256sum",
-        ),
+        Part::Runc => github("opencontainers/runc", &format!("runc.{arch}"), "runc.sha256sum"),
         Part::CniPlugins => {
             let file = format!("cni-plugins-linux-{arch}-v{version}.tgz");
-            github(
-                "containernetworking/plugins",
-                &file,
-                &format!("{file}.sha256"),
-            )
+            github("containernetworking/plugins", &file, &format!("{file}.sha256"))
         }
         Part::Kubelet
         | Part::Kubectl

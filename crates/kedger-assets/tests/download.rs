@@ -20,18 +20,12 @@ impl Server {
     /// `answer` gets the path and the number of earlier requests.
     fn start(answer: impl Fn(&str, usize) -> String + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self {
-            url: format!("http://{}", listener.local_addr().unwrap()),
-            asked: Arc::default(),
-        };
+        let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), asked: Arc::default() };
         let asked = server.asked.clone();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().map(Result::unwrap) {
-                let head: Vec<_> = BufReader::new(&stream)
-                    .lines()
-                    .map(Result::unwrap)
-                    .take_while(|line| !line.is_empty())
-                    .collect();
+                let head: Vec<_> =
+                    BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
                 let path = head[0].split(' ').nth(1).unwrap();
                 let mut asked = asked.lock().unwrap();
                 let reply = answer(path, asked.len());
@@ -43,13 +37,7 @@ impl Server {
     }
 
     fn with_file(path: &'static str, body: String) -> Self {
-        Self::start(move |asked, _| {
-            if asked == path {
-                reply(200, &body)
-            } else {
-                reply(404, "")
-            }
-        })
+        Self::start(move |asked, _| if asked == path { reply(200, &body) } else { reply(404, "") })
     }
 
     fn requests(&self) -> usize {
@@ -57,30 +45,19 @@ impl Server {
     }
 
     fn asset(&self) -> Located {
-        Located {
-            name: "thing".into(),
-            sha256: digest(),
-            origin: Origin::Url(format!("{}/thing", self.url)),
-        }
+        Located { name: "thing".into(), sha256: digest(), origin: Origin::Url(format!("{}/thing", self.url)) }
     }
 
     /// Has an empty folder, so that no look-up goes on to an official site.
     fn as_repository(&self) -> (tempfile::TempDir, Sources) {
         let dir = tempfile::tempdir().unwrap();
-        let sources = Sources::new(
-            Some(dir.path().into()),
-            Some(format!("{}/mirror/", self.url)),
-        )
-        .unwrap();
+        let sources = Sources::new(Some(dir.path().into()), Some(format!("{}/mirror/", self.url))).unwrap();
         (dir, sources)
     }
 }
 
 fn reply(status: u16, body: &str) -> String {
-    format!(
-        "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
-        body.len()
-    )
+    format!("HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
 }
 
 fn digest() -> Digest {
@@ -91,19 +68,12 @@ fn digest() -> Digest {
 async fn a_repository_holds_each_part_under_its_official_path() {
     let (right, other) = (digest(), Digest::of(b"other"));
     let cases = [
-        (
-            Part::Kubelet,
-            "/mirror/release/v1.2.3/bin/linux/amd64/kubelet.sha256",
-            "kubelet",
-            format!("{right}"),
-        ),
+        (Part::Kubelet, "/mirror/release/v1.2.3/bin/linux/amd64/kubelet.sha256", "kubelet", format!("{right}")),
         (
             Part::Etcd,
             "/mirror/etcd-io/etcd/releases/download/v1.2.3/SHA256SUMS",
             "etcd-v1.2.3-linux-amd64.tar.gz",
-            format!(
-                "{other}  etcd-v1.2.3-linux-arm64.tar.gz\n{right}  etcd-v1.2.3-linux-amd64.tar.gz\n"
-            ),
+            format!("{other}  etcd-v1.2.3-linux-arm64.tar.gz\n{right}  etcd-v1.2.3-linux-amd64.tar.gz\n"),
         ),
         (
             Part::Containerd,
@@ -135,23 +105,9 @@ async fn a_repository_holds_each_part_under_its_official_path() {
     for (part, checksum_path, file, text) in cases {
         let server = Server::with_file(checksum_path, text);
         let (_dir, sources) = server.as_repository();
-        let located = sources
-            .locate(part, Version::new(1, 2, 3), Amd64)
-            .await
-            .unwrap();
-        let url = format!(
-            "{}{}/{file}",
-            server.url,
-            checksum_path.rsplit_once('/').unwrap().0
-        );
-        assert_eq!(
-            located,
-            Located {
-                name: format!("{part} 1.2.3"),
-                sha256: right,
-                origin: Origin::Url(url)
-            }
-        );
+        let located = sources.locate(part, Version::new(1, 2, 3), Amd64).await.unwrap();
+        let url = format!("{}{}/{file}", server.url, checksum_path.rsplit_once('/').unwrap().0);
+        assert_eq!(located, Located { name: format!("{part} 1.2.3"), sha256: right, origin: Origin::Url(url) });
     }
 }
 
@@ -159,24 +115,12 @@ async fn a_repository_holds_each_part_under_its_official_path() {
 async fn a_root_url_takes_its_checksum_from_the_list_beside_it() {
     let server = Server::with_file("/roots/SHA256SUMS", format!("{} *root.tar.xz\n", digest()));
     let (_dir, sources) = server.as_repository();
-    let root = sources
-        .locate_root(Some(&format!("{}/roots/root.tar.xz", server.url)), Amd64)
-        .await
-        .unwrap();
+    let root = sources.locate_root(Some(&format!("{}/roots/root.tar.xz", server.url)), Amd64).await.unwrap();
     assert_eq!(root.sha256, digest());
-    let unlisted = sources
-        .locate_root(Some(&format!("{}/roots/other.tar", server.url)), Amd64)
-        .await;
+    let unlisted = sources.locate_root(Some(&format!("{}/roots/other.tar", server.url)), Amd64).await;
     assert!(matches!(unlisted, Err(AssetError::BadChecksum { .. })));
-    let error = sources
-        .locate_root(None, Amd64)
-        .await
-        .unwrap_err()
-        .to_string();
-    assert!(
-        error.contains(&format!("{}/mirror/releases/noble/", server.url)),
-        "{error}"
-    );
+    let error = sources.locate_root(None, Amd64).await.unwrap_err().to_string();
+    assert!(error.contains(&format!("{}/mirror/releases/noble/", server.url)), "{error}");
 }
 
 #[tokio::test]
@@ -184,41 +128,24 @@ async fn a_download_outlasts_an_outage_a_cut_and_a_redirect() {
     let server = Server::start(|path, earlier| match (earlier, path) {
         (0, _) => reply(503, ""),
         (1, _) => reply(200, CONTENT).replace("an asset", ""),
-        (_, "/thing") => {
-            "HTTP/1.1 302 X\r\nLocation: /moved\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
-                .into()
-        }
+        (_, "/thing") => "HTTP/1.1 302 X\r\nLocation: /moved\r\nConnection: close\r\nContent-Length: 0\r\n\r\n".into(),
         _ => reply(200, CONTENT),
     });
     let dir = tempfile::tempdir().unwrap();
-    fetch(&server.asset(), &dir.path().join("thing"), 0o644)
-        .await
-        .unwrap();
-    assert_eq!(
-        fs::read_to_string(dir.path().join("thing")).unwrap(),
-        CONTENT
-    );
+    fetch(&server.asset(), &dir.path().join("thing"), 0o644).await.unwrap();
+    assert_eq!(fs::read_to_string(dir.path().join("thing")).unwrap(), CONTENT);
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
 }
 
 #[tokio::test]
 async fn only_transient_failures_are_retried_and_none_leaves_a_file() {
-    for (status, requests, message) in [
-        (200, 1, "wrong SHA-256"),
-        (404, 1, "404"),
-        (401, 1, "401"),
-        (500, 5, "5 attempts"),
-    ] {
+    for (status, requests, message) in
+        [(200, 1, "wrong SHA-256"), (404, 1, "404"), (401, 1, "401"), (500, 5, "5 attempts")]
+    {
         let server = Server::start(move |_, _| reply(status, "something else"));
         let dir = tempfile::tempdir().unwrap();
-        let error = fetch(&server.asset(), &dir.path().join("thing"), 0o644)
-            .await
-            .unwrap_err()
-            .to_string();
-        assert!(
-            error.contains(message) && error.contains(&server.url),
-            "{error}"
-        );
+        let error = fetch(&server.asset(), &dir.path().join("thing"), 0o644).await.unwrap_err().to_string();
+        assert!(error.contains(message) && error.contains(&server.url), "{error}");
         assert_eq!(server.requests(), requests, "{status}");
         assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
     }

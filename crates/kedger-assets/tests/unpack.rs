@@ -41,30 +41,16 @@ fn unpack(archive: &[u8]) -> (Result<Vec<String>, AssetError>, Vec<String>) {
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 2);
     let describe = |entry: fs::DirEntry| {
         let mode = entry.metadata().unwrap().permissions().mode() & 0o7777;
-        format!(
-            "{} {} {mode:o}",
-            entry.file_name().display(),
-            fs::read_to_string(entry.path()).unwrap()
-        )
+        format!("{} {} {mode:o}", entry.file_name().display(), fs::read_to_string(entry.path()).unwrap())
     };
-    let mut written: Vec<_> = fs::read_dir(&out)
-        .unwrap()
-        .map(Result::unwrap)
-        .map(describe)
-        .collect();
+    let mut written: Vec<_> = fs::read_dir(&out).unwrap().map(Result::unwrap).map(describe).collect();
     written.sort();
     (result, written)
 }
 
 #[test]
 fn takes_programs_from_any_depth_and_nothing_else() {
-    let plain = tar(&[
-        "v1/bin/etcd",
-        "../etcdctl",
-        "v1/README-etcdctl.md",
-        "./LICENSE",
-        "v1/Documentation/api",
-    ]);
+    let plain = tar(&["v1/bin/etcd", "../etcdctl", "v1/README-etcdctl.md", "./LICENSE", "v1/Documentation/api"]);
     for archive in [gzip(&plain), plain] {
         let (result, written) = unpack(&archive);
         assert_eq!(result.unwrap(), ["etcd", "etcdctl"]);
@@ -77,10 +63,7 @@ fn a_bad_archive_leaves_nothing() {
     let cases = [
         (tar(&["LICENSE"]), "no program"),
         (tar(&["a/etcd", "b/etcd"]), "two files named etcd"),
-        (
-            tar(&["etcd", "etcdctl"])[..3 * 512 + 2].to_vec(),
-            "in the middle of etcdctl",
-        ),
+        (tar(&["etcd", "etcdctl"])[..3 * 512 + 2].to_vec(), "in the middle of etcdctl"),
         (vec![b'x'; 2048], "Provide a tar archive"),
     ];
     for (archive, message) in cases {

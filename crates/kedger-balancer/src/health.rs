@@ -38,17 +38,11 @@ struct Health {
 impl Health {
     fn after(self, answer: Answer) -> Self {
         match answer {
-            Answer::Ready => Self {
-                healthy: true,
-                silences: 0,
-            },
+            Answer::Ready => Self { healthy: true, silences: 0 },
             Answer::NotReady => Self::default(),
             Answer::Silence => {
                 let silences = self.silences.saturating_add(1);
-                Self {
-                    healthy: self.healthy && silences < SILENCES_TO_FAIL,
-                    silences,
-                }
+                Self { healthy: self.healthy && silences < SILENCES_TO_FAIL, silences }
             }
         }
     }
@@ -64,11 +58,7 @@ pub(crate) async fn watch(member: Arc<Member>) {
             if member.healthy.swap(health.healthy, Ordering::Relaxed) != health.healthy {
                 tracing::info!(address = %member.target.address, healthy = health.healthy, ?answer, "target changed");
             }
-            let interval = if health.healthy {
-                HEALTHY_INTERVAL
-            } else {
-                UNHEALTHY_INTERVAL
-            };
+            let interval = if health.healthy { HEALTHY_INTERVAL } else { UNHEALTHY_INTERVAL };
             tokio::time::sleep(interval).await;
         }
     };
@@ -115,11 +105,7 @@ mod tests {
     use super::*;
 
     fn healthy_after(answers: &[Answer]) -> bool {
-        answers
-            .iter()
-            .copied()
-            .fold(Health::default(), Health::after)
-            .healthy
+        answers.iter().copied().fold(Health::default(), Health::after).healthy
     }
 
     #[test]
@@ -131,17 +117,12 @@ mod tests {
         assert!(!healthy_after(&[Ready, NotReady, Silence]));
         assert!(healthy_after(&[Ready, Silence, Silence]));
         assert!(!healthy_after(&[Ready, Silence, Silence, Silence]));
-        assert!(healthy_after(&[
-            Ready, Silence, Silence, Ready, Silence, Silence
-        ]));
+        assert!(healthy_after(&[Ready, Silence, Silence, Ready, Silence, Silence]));
     }
 
     #[test]
     fn only_a_whole_200_is_ready() {
-        assert_eq!(
-            read_reply(b"HTTP/1.1 200 OK\r\nA: b\r\n\r\nok"),
-            Some(Ready)
-        );
+        assert_eq!(read_reply(b"HTTP/1.1 200 OK\r\nA: b\r\n\r\nok"), Some(Ready));
         assert_eq!(read_reply(b"HTTP/1.1 200 O"), None);
         assert_eq!(read_reply(b"HTTP/1.1 302 Found\r\n\r\n"), Some(NotReady));
         assert_eq!(read_reply(b"\x15\x03\x01"), Some(NotReady));

@@ -36,11 +36,7 @@ struct Member {
 
 impl Member {
     fn new(target: Target) -> Self {
-        Self {
-            target,
-            healthy: AtomicBool::new(false),
-            removed: watch::Sender::new(false),
-        }
+        Self { target, healthy: AtomicBool::new(false), removed: watch::Sender::new(false) }
     }
 
     fn is_healthy(&self) -> bool {
@@ -79,9 +75,7 @@ impl Balancer {
                 gone.removed.send_replace(true);
             }
             for target in targets {
-                members
-                    .entry(target)
-                    .or_insert_with(|| Arc::new(Member::new(target)));
+                members.entry(target).or_insert_with(|| Arc::new(Member::new(target)));
             }
         });
     }
@@ -89,11 +83,7 @@ impl Balancer {
     /// The targets that pass their health checks, in order.
     pub fn healthy(&self) -> Vec<Target> {
         let members = self.members.borrow();
-        members
-            .values()
-            .filter(|member| member.is_healthy())
-            .map(|member| member.target)
-            .collect()
+        members.values().filter(|member| member.is_healthy()).map(|member| member.target).collect()
     }
 
     /// Relays the listener's connections and runs the health checks. Dropping the future ends both.
@@ -131,12 +121,8 @@ impl Balancer {
     /// resort, since a server may well work while its health check does not.
     fn candidates(&self) -> Vec<Arc<Member>> {
         let turn = self.turn.fetch_add(1, Ordering::Relaxed);
-        let (mut healthy, mut others): (Vec<_>, Vec<_>) = self
-            .members
-            .borrow()
-            .values()
-            .cloned()
-            .partition(|member| member.is_healthy());
+        let (mut healthy, mut others): (Vec<_>, Vec<_>) =
+            self.members.borrow().values().cloned().partition(|member| member.is_healthy());
         for group in [&mut healthy, &mut others] {
             if let Some(first) = turn.checked_rem(group.len()) {
                 group.rotate_left(first);

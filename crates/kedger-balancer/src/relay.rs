@@ -14,10 +14,8 @@ use crate::Member;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Watches are idle for minutes; these settings find a dead peer in about half a minute.
-const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
-    .with_time(Duration::from_secs(15))
-    .with_interval(Duration::from_secs(5))
-    .with_retries(3);
+const KEEPALIVE: TcpKeepalive =
+    TcpKeepalive::new().with_time(Duration::from_secs(15)).with_interval(Duration::from_secs(5)).with_retries(3);
 
 /// Tries the candidates in order, then copies bytes both ways until the connection ends.
 pub(crate) async fn relay(mut client: TcpStream, candidates: Vec<Arc<Member>>) {
@@ -45,9 +43,7 @@ async fn connect(address: SocketAddr) -> io::Result<TcpStream> {
 }
 
 fn tune(stream: &TcpStream) {
-    let tuned = stream
-        .set_nodelay(true)
-        .and_then(|()| SockRef::from(stream).set_tcp_keepalive(&KEEPALIVE));
+    let tuned = stream.set_nodelay(true).and_then(|()| SockRef::from(stream).set_tcp_keepalive(&KEEPALIVE));
     if let Err(error) = tuned {
         tracing::debug!(%error, "cannot set socket options");
     }

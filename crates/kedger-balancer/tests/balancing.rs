@@ -10,9 +10,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 async fn in_time<T>(work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(60), work)
-        .await
-        .expect("the deadline passed")
+    tokio::time::timeout(Duration::from_secs(60), work).await.expect("the deadline passed")
 }
 
 /// A port that refuses connections until it listens, and that no other test can take.
@@ -53,24 +51,13 @@ fn server(name: u8, status: u16) -> Server {
         loop {
             let mut stream = BufReader::new(checks.accept().await.unwrap().0);
             let mut head = String::new();
-            while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).await.unwrap_or(0) > 0
-            {
-            }
+            while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).await.unwrap_or(0) > 0 {}
             let known = head.starts_with("GET /readyz HTTP/1.1\r\n");
-            let status = if known {
-                current.load(Ordering::Relaxed)
-            } else {
-                404
-            };
-            let _ = stream
-                .write_all(format!("HTTP/1.1 {status} X\r\n\r\n").as_bytes())
-                .await;
+            let status = if known { current.load(Ordering::Relaxed) } else { 404 };
+            let _ = stream.write_all(format!("HTTP/1.1 {status} X\r\n\r\n").as_bytes()).await;
         }
     });
-    Server {
-        target: Target { address, health },
-        status,
-    }
+    Server { target: Target { address, health }, status }
 }
 
 struct Front {
@@ -121,8 +108,7 @@ async fn echoes(stream: &mut TcpStream) -> bool {
 
 #[tokio::test]
 async fn healthy_targets_take_turns() {
-    let [a, b, c] =
-        [(b'a', 200), (b'b', 200), (b'c', 503)].map(|(name, status)| server(name, status));
+    let [a, b, c] = [(b'a', 200), (b'b', 200), (b'c', 503)].map(|(name, status)| server(name, status));
     let front = Front::start(&[a.target, b.target, c.target]);
     front.until_healthy(&[a.target, b.target]).await;
     assert_eq!(front.answers(6).await, "aaabbb");
@@ -140,10 +126,7 @@ async fn with_none_healthy_all_are_tried() {
 #[tokio::test]
 async fn a_refused_connect_moves_on_even_to_an_unhealthy_target() {
     let (_closed, address) = reserve();
-    let refusing = Target {
-        address,
-        ..server(b'x', 200).target
-    };
+    let refusing = Target { address, ..server(b'x', 200).target };
     let front = Front::start(&[refusing, server(b'a', 500).target]);
     front.until_healthy(&[refusing]).await;
     assert_eq!(front.answers(3).await, "aaa");
@@ -155,10 +138,7 @@ async fn a_connect_that_hangs_moves_on() {
     let (socket, address) = reserve();
     let _full = socket.listen(0).unwrap();
     let _queued = TcpStream::connect(address).await.unwrap();
-    let hanging = Target {
-        address,
-        ..server(b'x', 200).target
-    };
+    let hanging = Target { address, ..server(b'x', 200).target };
     let front = Front::start(&[hanging, server(b'a', 500).target]);
     front.until_healthy(&[hanging]).await;
     assert_eq!(front.answers(1).await, "a");

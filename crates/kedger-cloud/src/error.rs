@@ -15,19 +15,12 @@ pub struct CloudError {
 impl CloudError {
     /// An error that will not go away by itself.
     pub fn permanent(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            help: None,
-            transient: false,
-        }
+        Self { message: message.into(), help: None, transient: false }
     }
 
     /// An error that is worth another try.
     pub fn transient(message: impl Into<String>) -> Self {
-        Self {
-            transient: true,
-            ..Self::permanent(message)
-        }
+        Self { transient: true, ..Self::permanent(message) }
     }
 
     /// Adds the remedy.

@@ -23,12 +23,7 @@ pub struct Ids(BTreeMap<ResourceKey, String>);
 
 impl Ids {
     pub(crate) fn of(observed: &[Observed]) -> Self {
-        Self(
-            observed
-                .iter()
-                .map(|it| (it.resource.key.clone(), it.id.clone()))
-                .collect(),
-        )
+        Self(observed.iter().map(|it| (it.resource.key.clone(), it.id.clone())).collect())
     }
 
     /// The id of a resource that the step's own resource needs.
@@ -38,11 +33,7 @@ impl Ids {
     }
 
     fn needed_by(&self, step: &Step) -> Self {
-        let entries = step
-            .resource
-            .needs
-            .iter()
-            .filter_map(|key| self.0.get_key_value(key));
+        let entries = step.resource.needs.iter().filter_map(|key| self.0.get_key_value(key));
         Self(entries.map(|(key, id)| (key.clone(), id.clone())).collect())
     }
 }
@@ -86,9 +77,7 @@ pub async fn execute(
             followers[earlier].push(index);
         }
     }
-    let mut ready: VecDeque<usize> = (0..plan.steps.len())
-        .filter(|&i| waiting_for[i] == 0)
-        .collect();
+    let mut ready: VecDeque<usize> = (0..plan.steps.len()).filter(|&i| waiting_for[i] == 0).collect();
     let mut ids = plan.known.clone();
     let failure = tokio::sync::SetOnce::new();
     let mut running = FuturesUnordered::new();
@@ -99,12 +88,7 @@ pub async fn execute(
         {
             let (step, failure) = (&plan.steps[index], &failure);
             let needed = ids.needed_by(step);
-            running.push(async move {
-                (
-                    index,
-                    run_step(step, needed, applier, report, failure).await,
-                )
-            });
+            running.push(async move { (index, run_step(step, needed, applier, report, failure).await) });
         }
         let Some((index, outcome)) = running.next().await else {
             break;
@@ -125,11 +109,7 @@ pub async fn execute(
             Err(error) => {
                 let key = step.resource.key.clone();
                 // Only the first failure is the cause; later ones were cut short by it.
-                let _ = failure.set(StepFailure {
-                    verb: step.action.verb(),
-                    key,
-                    error,
-                });
+                let _ = failure.set(StepFailure { verb: step.action.verb(), key, error });
             }
         }
     }

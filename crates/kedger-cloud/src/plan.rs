@@ -19,13 +19,8 @@ pub struct FieldChange {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
     Create,
-    Update {
-        id: String,
-        changes: Vec<FieldChange>,
-    },
-    Delete {
-        id: String,
-    },
+    Update { id: String, changes: Vec<FieldChange> },
+    Delete { id: String },
 }
 
 impl Action {
@@ -62,15 +57,9 @@ pub struct Plan {
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum PlanError {
     #[error("{key}: {} cannot change from {} to {} once it exists", change.field, change.from, change.to)]
-    Fixed {
-        key: ResourceKey,
-        change: Box<FieldChange>,
-    },
+    Fixed { key: ResourceKey, change: Box<FieldChange> },
     #[error("{key} needs {needed}, which is not part of the cluster")]
-    Missing {
-        key: ResourceKey,
-        needed: ResourceKey,
-    },
+    Missing { key: ResourceKey, needed: ResourceKey },
     #[error("{0} is described twice")]
     Duplicate(ResourceKey),
     #[error("{0} depends on itself")]
@@ -88,35 +77,27 @@ impl Plan {
         }
         let found: BTreeMap<_, _> = observed.iter().map(|it| (&it.resource.key, it)).collect();
 
-        let mut plan = Self {
-            known: Ids::of(observed),
-            ..Self::default()
-        };
+        let mut plan = Self { known: Ids::of(observed), ..Self::default() };
         // For each resource, the steps after which it and all that it needs are in place.
         let mut settled_by: BTreeMap<&ResourceKey, Vec<usize>> = BTreeMap::new();
         for resource in dependency_order(desired.iter().collect())? {
             let mut after = BTreeSet::new();
             for needed in &resource.needs {
-                after.extend(settled_by.get(needed).ok_or_else(|| PlanError::Missing {
-                    key: resource.key.clone(),
-                    needed: needed.clone(),
-                })?);
+                after.extend(
+                    settled_by
+                        .get(needed)
+                        .ok_or_else(|| PlanError::Missing { key: resource.key.clone(), needed: needed.clone() })?,
+                );
             }
             let mut after: Vec<usize> = after.into_iter().collect();
             if let Some(action) = action_for(resource, found.get(&resource.key).copied())? {
-                plan.steps.push(Step {
-                    action,
-                    resource: resource.clone(),
-                    after,
-                });
+                plan.steps.push(Step { action, resource: resource.clone(), after });
                 after = vec![plan.steps.len() - 1];
             }
             settled_by.insert(&resource.key, after);
         }
 
-        let unwanted = observed
-            .iter()
-            .filter(|it| !wanted.contains_key(&it.resource.key));
+        let unwanted = observed.iter().filter(|it| !wanted.contains_key(&it.resource.key));
         let (withheld, doomed) = spare_precious(unwanted.collect());
         plan.withheld = withheld;
         plan.add_deletions(&doomed)?;
@@ -125,10 +106,7 @@ impl Plan {
 
     /// The steps that delete everything, machines and data included.
     pub fn teardown(observed: &[Observed]) -> Result<Self, PlanError> {
-        let mut plan = Self {
-            known: Ids::of(observed),
-            ..Self::default()
-        };
+        let mut plan = Self { known: Ids::of(observed), ..Self::default() };
         plan.add_deletions(&observed.iter().collect::<Vec<_>>())?;
         Ok(plan)
     }
@@ -144,11 +122,7 @@ impl Plan {
                 users.entry(needed).or_default().push(self.steps.len());
             }
             let action = Action::Delete { id: id.clone() };
-            self.steps.push(Step {
-                action,
-                resource: resource.clone(),
-                after,
-            });
+            self.steps.push(Step { action, resource: resource.clone(), after });
         }
         Ok(())
     }
@@ -159,23 +133,12 @@ fn action_for(wanted: &Resource, found: Option<&Observed>) -> Result<Option<Acti
         return Ok(Some(Action::Create));
     };
     let changes = field_changes(&found.resource.fields, &wanted.fields);
-    let is_fixed = |change: &&FieldChange| {
-        change
-            .field
-            .split('.')
-            .next()
-            .is_some_and(|top| wanted.fixed.contains(&top))
-    };
+    let is_fixed =
+        |change: &&FieldChange| change.field.split('.').next().is_some_and(|top| wanted.fixed.contains(&top));
     if let Some(change) = changes.iter().find(is_fixed) {
-        return Err(PlanError::Fixed {
-            key: wanted.key.clone(),
-            change: Box::new(change.clone()),
-        });
+        return Err(PlanError::Fixed { key: wanted.key.clone(), change: Box::new(change.clone()) });
     }
-    Ok((!changes.is_empty()).then(|| Action::Update {
-        id: found.id.clone(),
-        changes,
-    }))
+    Ok((!changes.is_empty()).then(|| Action::Update { id: found.id.clone(), changes }))
 }
 
 /// Splits unwanted resources into the precious ones, and those that no precious one rests on.
@@ -211,13 +174,7 @@ fn dependency_order<N: Node>(mut waiting: Vec<&N>) -> Result<Vec<&N>, PlanError>
     while let Some(first) = waiting.first().copied() {
         let pending: BTreeSet<_> = waiting.iter().map(|node| &node.resource().key).collect();
         let before = ordered.len();
-        let is_ready = |node: &mut &N| {
-            !node
-                .resource()
-                .needs
-                .iter()
-                .any(|key| pending.contains(key))
-        };
+        let is_ready = |node: &mut &N| !node.resource().needs.iter().any(|key| pending.contains(key));
         ordered.extend(waiting.extract_if(.., is_ready));
         if ordered.len() == before {
             return Err(PlanError::Cycle(first.resource().key.clone()));
@@ -233,25 +190,14 @@ pub fn field_changes(from: &Value, to: &Value) -> Vec<FieldChange> {
             return;
         }
         let is_map = |value: &Value| value.is_object() || value.is_null();
-        let keys: BTreeSet<&String> = [from, to]
-            .into_iter()
-            .filter_map(Value::as_object)
-            .flat_map(|map| map.keys())
-            .collect();
+        let keys: BTreeSet<&String> =
+            [from, to].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
         if !is_map(from) || !is_map(to) || keys.is_empty() {
-            changes.push(FieldChange {
-                field: path.to_owned(),
-                from: from.clone(),
-                to: to.clone(),
-            });
+            changes.push(FieldChange { field: path.to_owned(), from: from.clone(), to: to.clone() });
             return;
         }
         for key in keys {
-            let path = if path.is_empty() {
-                key.clone()
-            } else {
-                format!("{path}.{key}")
-            };
+            let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
             walk(&path, &from[key], &to[key], changes);
         }
     }

@@ -17,10 +17,7 @@ pub struct ResourceKey {
 impl ResourceKey {
     /// The key of the resource `name` of this kind.
     pub fn new(kind: &str, name: &str) -> Self {
-        Self {
-            kind: kind.to_owned(),
-            name: name.to_owned(),
-        }
+        Self { kind: kind.to_owned(), name: name.to_owned() }
     }
 }
 
@@ -49,13 +46,7 @@ impl Resource {
     pub fn new(key: ResourceKey, fields: &impl Serialize) -> Result<Self, CloudError> {
         let fields = serde_json::to_value(fields)
             .map_err(|error| CloudError::permanent(format!("cannot describe {key}: {error}")))?;
-        Ok(Self {
-            key,
-            fields,
-            needs: Vec::new(),
-            fixed: &[],
-            precious: false,
-        })
+        Ok(Self { key, fields, needs: Vec::new(), fixed: &[], precious: false })
     }
 
     /// Adds dependencies.

@@ -34,8 +34,8 @@ pub fn bootstrap_script(
         "--revision",
         &revision,
     ];
-    let install = shlex::try_join(words)
-        .map_err(|error| CloudError::permanent(format!("cannot write user-data: {error}")))?;
+    let install =
+        shlex::try_join(words).map_err(|error| CloudError::permanent(format!("cannot write user-data: {error}")))?;
     Ok(script(launch.agent.sha256, fetch, &install))
 }
 

@@ -22,18 +22,12 @@ pub struct ApiError {
 impl ApiError {
     /// `action` completes "cannot …".
     pub fn new(action: impl Into<String>, cause: impl Into<String>) -> Self {
-        Self {
-            action: action.into(),
-            cause: cause.into(),
-        }
+        Self { action: action.into(), cause: cause.into() }
     }
 }
 
 /// Runs one request within a deadline, and names `action` if it fails.
-pub(crate) async fn request<T>(
-    action: &str,
-    call: impl Future<Output = kube::Result<T>>,
-) -> Result<T, ApiError> {
+pub(crate) async fn request<T>(action: &str, call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
     let cause = match tokio::time::timeout(REQUEST_TIMEOUT, call).await {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(kube::Error::Api(status))) => status.message,
@@ -47,10 +41,7 @@ pub(crate) async fn request<T>(
 pub async fn connect(kubeconfig: &Kubeconfig) -> Result<kube::Client, ApiError> {
     kedger_assets::install_crypto();
     let failed = |error: &(dyn std::error::Error + 'static)| {
-        ApiError::new(
-            format!("make a client for {}", kubeconfig.server),
-            root_cause(error),
-        )
+        ApiError::new(format!("make a client for {}", kubeconfig.server), root_cause(error))
     };
     let document = serde_json::from_value(kubeconfig.to_json()).map_err(|error| failed(&error))?;
     let mut config = kube::Config::from_custom_kubeconfig(document, &KubeConfigOptions::default())

@@ -54,19 +54,12 @@ struct Member {
 impl EtcdClient {
     /// A client of the member at `url`.
     pub fn new(url: String, authorities: &str, identity: &Identity) -> Result<Self, EtcdError> {
-        Ok(Self {
-            http: https_client(authorities, Some(identity))?.build()?,
-            url,
-        })
+        Ok(Self { http: https_client(authorities, Some(identity))?.build()?, url })
     }
 
     /// Whether the member serves, and if not, why.
     pub async fn health(&self) -> EtcdHealth {
-        self.check()
-            .await
-            .unwrap_or_else(|error| EtcdHealth::Failing {
-                reason: error.to_string(),
-            })
+        self.check().await.unwrap_or_else(|error| EtcdHealth::Failing { reason: error.to_string() })
     }
 
     async fn check(&self) -> Result<EtcdHealth, EtcdError> {
@@ -75,37 +68,19 @@ impl EtcdClient {
             return Err(EtcdError(status.errors.join("; ")));
         }
         // A linearizable call is answered only with a quorum's agreement.
-        let list: MemberList = self
-            .call("cluster/member/list", json!({ "linearizable": true }))
-            .await?;
+        let list: MemberList = self.call("cluster/member/list", json!({ "linearizable": true })).await?;
         Ok(EtcdHealth::Serving {
             cluster_id: status.header.cluster_id,
             member_id: status.header.member_id,
-            voters: list
-                .members
-                .iter()
-                .filter(|member| !member.is_learner)
-                .count(),
+            voters: list.members.iter().filter(|member| !member.is_learner).count(),
         })
     }
 
-    async fn call<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        body: serde_json::Value,
-    ) -> Result<T, EtcdError> {
-        let response = self
-            .http
-            .post(format!("{}/v3/{path}", self.url))
-            .json(&body)
-            .send()
-            .await?;
+    async fn call<T: DeserializeOwned>(&self, path: &str, body: serde_json::Value) -> Result<T, EtcdError> {
+        let response = self.http.post(format!("{}/v3/{path}", self.url)).json(&body).send().await?;
         let status = response.status();
         if !status.is_success() {
-            return Err(EtcdError(format!(
-                "{status}: {}",
-                response.text().await?.trim()
-            )));
+            return Err(EtcdError(format!("{status}: {}", response.text().await?.trim())));
         }
         Ok(response.json().await?)
     }

@@ -9,15 +9,10 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A client builder that trusts `authorities` alone, uses no proxy and follows no redirect.
-pub fn https_client(
-    authorities: &str,
-    identity: Option<&Identity>,
-) -> reqwest::Result<reqwest::ClientBuilder> {
+pub fn https_client(authorities: &str, identity: Option<&Identity>) -> reqwest::Result<reqwest::ClientBuilder> {
     kedger_assets::install_crypto();
     let mut builder = reqwest::Client::builder()
-        .tls_certs_only(reqwest::Certificate::from_pem_bundle(
-            authorities.as_bytes(),
-        )?)
+        .tls_certs_only(reqwest::Certificate::from_pem_bundle(authorities.as_bytes())?)
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)
@@ -31,8 +26,5 @@ pub fn https_client(
 
 /// The innermost cause, which for a network error is the only one that says anything.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source())
-        .last()
-        .unwrap_or(error)
-        .to_string()
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

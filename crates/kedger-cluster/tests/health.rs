@@ -4,18 +4,12 @@ use jiff::{SignedDuration, Timestamp};
 use kedger_assets::Digest;
 use kedger_cloud::{GroupState, Instance, World};
 use kedger_cluster::ApiError;
-use kedger_cluster::health::{
-    ApiView, Evidence, ExpectedGroup, NodeView, Report, UnreadyPod, assess,
-};
+use kedger_cluster::health::{ApiView, Evidence, ExpectedGroup, NodeView, Report, UnreadyPod, assess};
 use kedger_spec::Role;
 use kedger_state::{ControlPlaneReport, EtcdHealth, EtcdReport, MachineStatus, Problem, Stage};
 
 fn serving(cluster_id: &str, voters: usize) -> EtcdHealth {
-    EtcdHealth::Serving {
-        cluster_id: cluster_id.into(),
-        member_id: "1".into(),
-        voters,
-    }
+    EtcdHealth::Serving { cluster_id: cluster_id.into(), member_id: "1".into(), voters }
 }
 
 /// Three control-plane machines and a worker, each named after its group.
@@ -29,27 +23,14 @@ fn healthy() -> Evidence {
         addons,
         world: World::default(),
         reports: Default::default(),
-        api: Ok(ApiView {
-            dns_available: true,
-            ..Default::default()
-        }),
+        api: Ok(ApiView { dns_available: true, ..Default::default() }),
         max_unready_nodes: 0,
     };
-    for (name, role) in [
-        ("a", Role::ControlPlane),
-        ("b", Role::ControlPlane),
-        ("c", Role::ControlPlane),
-        ("w", Role::Node),
-    ] {
-        evidence.groups.push(ExpectedGroup {
-            name: name.into(),
-            role,
-        });
-        evidence.world.groups.push(GroupState {
-            name: name.into(),
-            desired: 1,
-            launch_error: None,
-        });
+    for (name, role) in
+        [("a", Role::ControlPlane), ("b", Role::ControlPlane), ("c", Role::ControlPlane), ("w", Role::Node)]
+    {
+        evidence.groups.push(ExpectedGroup { name: name.into(), role });
+        evidence.world.groups.push(GroupState { name: name.into(), desired: 1, launch_error: None });
         evidence.world.instances.push(Instance {
             id: name.into(),
             group: name.into(),
@@ -60,10 +41,7 @@ fn healthy() -> Evidence {
             revision: Digest::of(b""),
             launched_at: now,
         });
-        let etcd = vec![EtcdReport {
-            cluster: "main".into(),
-            health: serving("7", 3),
-        }];
+        let etcd = vec![EtcdReport { cluster: "main".into(), health: serving("7", 3) }];
         let status = MachineStatus {
             reported_at: now,
             stage: Stage::Running,
@@ -72,14 +50,7 @@ fn healthy() -> Evidence {
         };
         evidence.reports.insert(name.into(), Report::Status(status));
         let labels = [(format!("node-role.kubernetes.io/{role}"), String::new())].into();
-        api(&mut evidence).nodes.insert(
-            name.into(),
-            NodeView {
-                ready: "True".into(),
-                reason: String::new(),
-                labels,
-            },
-        );
+        api(&mut evidence).nodes.insert(name.into(), NodeView { ready: "True".into(), reason: String::new(), labels });
     }
     evidence
 }
@@ -93,29 +64,19 @@ fn node<'a>(evidence: &'a mut Evidence, name: &str) -> &'a mut NodeView {
 }
 
 fn status<'a>(evidence: &'a mut Evidence, name: &str) -> &'a mut MachineStatus {
-    let Some(Report::Status(status)) = evidence.reports.get_mut(name) else {
-        panic!("{name} has no status")
-    };
+    let Some(Report::Status(status)) = evidence.reports.get_mut(name) else { panic!("{name} has no status") };
     status
 }
 
 fn pod_on(node: Option<&str>) -> UnreadyPod {
-    UnreadyPod {
-        name: "p".into(),
-        node: node.map(Into::into),
-        reason: String::new(),
-    }
+    UnreadyPod { name: "p".into(), node: node.map(Into::into), reason: String::new() }
 }
 
 #[track_caller]
 fn check(expected: &[&str], fault: impl FnOnce(&mut Evidence)) {
     let mut evidence = healthy();
     fault(&mut evidence);
-    let found: Vec<_> = assess(&evidence)
-        .failures
-        .iter()
-        .map(|it| format!("{} {}", it.id, it.name))
-        .collect();
+    let found: Vec<_> = assess(&evidence).failures.iter().map(|it| format!("{} {}", it.id, it.name)).collect();
     assert_eq!(found, expected);
 }
 
@@ -127,55 +88,26 @@ fn a_healthy_cluster_passes() {
 
 #[test]
 fn faults_of_groups_and_machines() {
-    check(&["provider-fault provider"], |it| {
-        it.world.faults.push("stopped".into())
-    });
+    check(&["provider-fault provider"], |it| it.world.faults.push("stopped".into()));
     check(&["group-short w"], |it| it.world.groups[3].desired = 2);
     check(&["group-missing w"], |it| drop(it.world.groups.pop()));
     check(&["booting w"], |it| status(it, "w").stage = Stage::Join);
-    check(&["agent-silent w"], |it| {
-        drop(it.reports.insert(
-            "w".into(),
-            Report::Silent {
-                console: String::new(),
-            },
-        ))
-    });
-    check(&["status-unreadable w"], |it| {
-        drop(
-            it.reports
-                .insert("w".into(), Report::Unreadable("damaged".into())),
-        )
-    });
+    check(&["agent-silent w"], |it| drop(it.reports.insert("w".into(), Report::Silent { console: String::new() })));
+    check(&["status-unreadable w"], |it| drop(it.reports.insert("w".into(), Report::Unreadable("damaged".into()))));
     check(&["asset-hash w"], |it| {
-        status(it, "w").problems.push(Problem {
-            id: "asset-hash".into(),
-            message: String::new(),
-        })
+        status(it, "w").problems.push(Problem { id: "asset-hash".into(), message: String::new() })
     });
 }
 
 #[test]
 fn faults_that_the_api_shows() {
     check(&["node-missing w"], |it| drop(api(it).nodes.remove("w")));
-    check(&["node-not-ready w"], |it| {
-        node(it, "w").ready = "Unknown".into()
-    });
+    check(&["node-not-ready w"], |it| node(it, "w").ready = "Unknown".into());
     check(&["node-unlabelled w"], |it| node(it, "w").labels.clear());
-    check(&["dns-unavailable coredns"], |it| {
-        api(it).dns_available = false
-    });
-    check(&["addons-pending addons"], |it| {
-        it.addons = Some(Digest::of(b"newer"))
-    });
-    check(&["pod-not-ready p"], |it| {
-        api(it).unready_pods.push(pod_on(None))
-    });
-    check(&[], |it| {
-        api(it)
-            .unready_pods
-            .push(pod_on(Some("a-machine-that-is-gone")))
-    });
+    check(&["dns-unavailable coredns"], |it| api(it).dns_available = false);
+    check(&["addons-pending addons"], |it| it.addons = Some(Digest::of(b"newer")));
+    check(&["pod-not-ready p"], |it| api(it).unready_pods.push(pod_on(None)));
+    check(&[], |it| api(it).unready_pods.push(pod_on(Some("a-machine-that-is-gone"))));
 }
 
 #[test]
@@ -183,20 +115,10 @@ fn faults_of_etcd() {
     let report = |name: &'static str, health: EtcdHealth| {
         move |it: &mut Evidence| status(it, name).control_plane.etcd[0].health = health
     };
-    check(
-        &["etcd-member main"],
-        report(
-            "b",
-            EtcdHealth::Failing {
-                reason: "NOSPACE".into(),
-            },
-        ),
-    );
+    check(&["etcd-member main"], report("b", EtcdHealth::Failing { reason: "NOSPACE".into() }));
     check(&["etcd-membership main"], report("b", serving("7", 2)));
     check(&["etcd-split main"], report("b", serving("8", 3)));
-    check(&["etcd-unknown main"], |it| {
-        status(it, "b").reported_at -= SignedDuration::from_mins(1)
-    });
+    check(&["etcd-unknown main"], |it| status(it, "b").reported_at -= SignedDuration::from_mins(1));
     // A worker's word on etcd counts for nothing.
     check(&[], report("w", serving("8", 1)));
 }

@@ -24,10 +24,6 @@ impl<T, E: Display> Context<T> for Result<T, E> {
 }
 
 /// Runs work that blocks without holding up the runtime.
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .cannot("finish a task")?
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.cannot("finish a task")?
 }

@@ -22,26 +22,16 @@ pub(crate) fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
 
 /// Whether `name` can be joined to a folder without leaving it.
 pub(crate) fn is_plain_name(name: &str) -> bool {
-    !name.contains(['/', '\0'])
-        && matches!(
-            Path::new(name).components().next(),
-            Some(Component::Normal(_))
-        )
+    !name.contains(['/', '\0']) && matches!(Path::new(name).components().next(), Some(Component::Normal(_)))
 }
 
 /// Creates a folder and its parents, for their owner alone.
 pub(crate) fn create_private(folder: &Path) -> Result<()> {
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)
-        .at("create", folder)
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).at("create", folder)
 }
 
 pub(crate) fn remove_tree(folder: &Path) -> Result<()> {
-    if_found(fs::remove_dir_all(folder))
-        .map(drop)
-        .at("remove", folder)
+    if_found(fs::remove_dir_all(folder)).map(drop).at("remove", folder)
 }
 
 pub(crate) fn remove(file: &Path) -> Result<()> {
@@ -55,11 +45,7 @@ pub(crate) fn exists(path: &Path) -> Result<bool> {
 /// The sorted names in a folder. A missing folder has none.
 pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
     let mut names = Vec::new();
-    for entry in if_found(fs::read_dir(folder))
-        .at("list", folder)?
-        .into_iter()
-        .flatten()
-    {
+    for entry in if_found(fs::read_dir(folder)).at("list", folder)?.into_iter().flatten() {
         let entry = if_found(entry).at("list", folder)?;
         names.extend(entry.and_then(|entry| entry.file_name().into_string().ok()));
     }
@@ -69,18 +55,14 @@ pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
 
 /// Reads a record, if there is one.
 pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let bytes = if_found(fs::read(path))
-        .at("read", path)?
-        .unwrap_or_default();
+    let bytes = if_found(fs::read(path)).at("read", path)?.unwrap_or_default();
     // A power cut leaves an unsynced file empty or zeroed.
     if bytes.iter().all(|byte| *byte == 0) {
         return Ok(None);
     }
     serde_json::from_slice(&bytes)
         .at("read", path)
-        .map_err(|error| {
-            error.with_help("use the kedger that wrote this file, or repair or remove it")
-        })
+        .map_err(|error| error.with_help("use the kedger that wrote this file, or repair or remove it"))
 }
 
 /// Replaces a record that must outlast a power cut.
@@ -94,32 +76,16 @@ pub(crate) fn write(path: &Path, record: &impl Serialize) -> Result<()> {
 }
 
 /// Each record has one writer at a time, so the staging name can be fixed, and none piles up.
-fn replace(
-    path: &Path,
-    record: &impl Serialize,
-    finish: fn(&File) -> io::Result<()>,
-) -> Result<()> {
+fn replace(path: &Path, record: &impl Serialize, finish: fn(&File) -> io::Result<()>) -> Result<()> {
     let bytes = serde_json::to_vec_pretty(record).at("write", path)?;
     let staged = path.with_added_extension("new");
-    let mut file = File::options()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(0o600)
-        .open(&staged)
-        .at("write", path)?;
-    file.write_all(&bytes)
-        .and_then(|()| finish(&file))
-        .and_then(|()| fs::rename(&staged, path))
-        .at("write", path)
+    let mut file =
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(&staged).at("write", path)?;
+    file.write_all(&bytes).and_then(|()| finish(&file)).and_then(|()| fs::rename(&staged, path)).at("write", path)
 }
 
 pub(crate) fn open_for_append(path: &Path) -> Result<File> {
-    File::options()
-        .append(true)
-        .create(true)
-        .open(path)
-        .at("open", path)
+    File::options().append(true).create(true).open(path).at("open", path)
 }
 
 /// The last whole lines of a file, up to `limit` bytes.
@@ -139,11 +105,7 @@ pub(crate) fn tail(path: &Path, limit: u64) -> io::Result<String> {
 /// The last line of a log, for an error message.
 pub(crate) fn last_line(path: &Path) -> String {
     let text = tail(path, 4096).unwrap_or_default();
-    text.trim_end()
-        .lines()
-        .next_back()
-        .unwrap_or("it wrote nothing")
-        .to_owned()
+    text.trim_end().lines().next_back().unwrap_or("it wrote nothing").to_owned()
 }
 
 /// Locks an open file or folder until it is closed, unless another holds it.
@@ -160,16 +122,13 @@ pub(crate) fn lock_if_found(folder: &Path) -> Result<Option<File>> {
     let Some(file) = if_found(File::open(folder)).at("open", folder)? else {
         return Ok(None);
     };
-    wait::until(&format!("the lock on {}", folder.display()), || {
-        try_lock(&file, folder)
-    })?;
+    wait::until(&format!("the lock on {}", folder.display()), || try_lock(&file, folder))?;
     Ok(exists(folder)?.then_some(file))
 }
 
 /// Waits for the lock of a folder that must exist.
 pub(crate) fn lock(folder: &Path) -> Result<File> {
-    lock_if_found(folder)?
-        .ok_or_else(|| CloudError::permanent(format!("{} is gone", folder.display())))
+    lock_if_found(folder)?.ok_or_else(|| CloudError::permanent(format!("{} is gone", folder.display())))
 }
 
 #[cfg(test)]
@@ -194,12 +153,7 @@ mod tests {
         fs::write(&path, [0; 9]).unwrap();
         assert_eq!(read::<u32>(&path), Ok(None));
         fs::write(&path, "{").unwrap();
-        assert!(
-            read::<u32>(&path)
-                .unwrap_err()
-                .message
-                .contains("record.json")
-        );
+        assert!(read::<u32>(&path).unwrap_err().message.contains("record.json"));
     }
 
     #[test]

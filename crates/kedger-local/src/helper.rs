@@ -28,21 +28,14 @@ impl Helper {
         let mut command = program::command(layout.executable());
         command.arg("local-helper");
         match self {
-            Self::Daemon => command
-                .arg("daemon")
-                .arg(&layout.data)
-                .arg(&layout.cluster_id),
+            Self::Daemon => command.arg("daemon").arg(&layout.data).arg(&layout.cluster_id),
             Self::KeepNetwork => command.arg("keep-network").arg(&layout.cluster_id),
-            Self::KeepVolume(init) => command
-                .arg("keep-volume")
-                .arg(serde_json::to_string(init).cannot("name a machine")?),
+            Self::KeepVolume(init) => {
+                command.arg("keep-volume").arg(serde_json::to_string(init).cannot("name a machine")?)
+            }
         };
         let log = || files::open_for_append(&layout.daemon_log());
-        command
-            .current_dir("/")
-            .stdin(stdin)
-            .stdout(log()?)
-            .stderr(log()?);
+        command.current_dir("/").stdin(stdin).stdout(log()?).stderr(log()?);
         program::spawn(&mut command)
     }
 
@@ -55,8 +48,7 @@ impl Helper {
         record: impl FnOnce(Process) -> Result<()>,
     ) -> Result<()> {
         let mut child = self.spawn(layout, stdin)?;
-        let found = Process::find(child.id())
-            .and_then(|it| it.ok_or("it ended at once").cannot("start a helper"));
+        let found = Process::find(child.id()).and_then(|it| it.ok_or("it ended at once").cannot("start a helper"));
         let outcome = found.and_then(record);
         if outcome.is_err() {
             child.kill().cannot("stop a helper")?;
@@ -71,10 +63,7 @@ pub fn run_helper(args: &[OsString]) -> Result<(), CloudError> {
         [verb, data, id] if verb == "daemon" => {
             detach()?;
             let data = Path::new(data);
-            daemon::run(&Layout::new(
-                &data.canonicalize().at("open", data)?,
-                &id.to_string_lossy(),
-            ))
+            daemon::run(&Layout::new(&data.canonicalize().at("open", data)?, &id.to_string_lossy()))
         }
         [verb, _cluster] if verb == "keep-network" => {
             detach()?;
@@ -84,17 +73,14 @@ pub fn run_helper(args: &[OsString]) -> Result<(), CloudError> {
         }
         [verb, init] if verb == "keep-volume" => {
             detach()?;
-            let init: Process = serde_json::from_slice(init.as_encoded_bytes())
-                .cannot("read the machine's process")?;
+            let init: Process = serde_json::from_slice(init.as_encoded_bytes()).cannot("read the machine's process")?;
             while init.is_running().unwrap_or(true) {
                 std::thread::sleep(KEEPER_POLL);
             }
             Ok(())
         }
-        _ => Err(
-            CloudError::permanent("local-helper is for kedger's own use")
-                .with_help("to start a cluster's daemon, run `kedger update cluster --yes`"),
-        ),
+        _ => Err(CloudError::permanent("local-helper is for kedger's own use")
+            .with_help("to start a cluster's daemon, run `kedger update cluster --yes`")),
     }
 }
 
@@ -102,11 +88,7 @@ pub fn run_helper(args: &[OsString]) -> Result<(), CloudError> {
 fn detach() -> Result<()> {
     nix::unistd::setsid().cannot("start a session")?;
     let open = files::names_in(Path::new("/proc/self/fd"))?;
-    for descriptor in open
-        .iter()
-        .filter_map(|name| name.parse::<RawFd>().ok())
-        .filter(|fd| *fd > 2)
-    {
+    for descriptor in open.iter().filter_map(|name| name.parse::<RawFd>().ok()).filter(|fd| *fd > 2) {
         // The listing's own descriptor is already closed.
         let _ = nix::unistd::close(descriptor);
     }

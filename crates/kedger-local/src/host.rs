@@ -26,9 +26,7 @@ pub struct LocalHost {
 impl LocalHost {
     /// The host of the machine that this process runs in.
     pub fn new() -> Self {
-        Self {
-            folder: Path::new(HOST_FOLDER).to_owned(),
-        }
+        Self { folder: Path::new(HOST_FOLDER).to_owned() }
     }
 
     async fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
@@ -37,20 +35,11 @@ impl LocalHost {
             protocol::send(&mut stream, &request).await?;
             protocol::receive(&mut stream, REPLY_BYTES).await
         };
-        match tokio::time::timeout(CALL_TIME, exchange)
-            .await
-            .unwrap_or_else(|late| Err(late.into()))
-        {
+        match tokio::time::timeout(CALL_TIME, exchange).await.unwrap_or_else(|late| Err(late.into())) {
             Ok(Reply::Done(value)) => Ok(value),
-            Ok(Reply::Failed { message, transient }) => Err(CloudError {
-                message,
-                help: None,
-                transient,
-            }),
-            Err(cause) => Err(CloudError::transient(format!(
-                "cannot reach the cluster's daemon: {cause}"
-            ))
-            .with_help("if it has stopped, `kedger update cluster --yes` starts it")),
+            Ok(Reply::Failed { message, transient }) => Err(CloudError { message, help: None, transient }),
+            Err(cause) => Err(CloudError::transient(format!("cannot reach the cluster's daemon: {cause}"))
+                .with_help("if it has stopped, `kedger update cluster --yes` starts it")),
         }
     }
 }
@@ -66,9 +55,7 @@ impl Host for LocalHost {
     async fn facts(&self) -> Result<HostFacts> {
         let path = self.folder.join(FACTS);
         let bytes = tokio::fs::read(&path).await.at("read", &path);
-        let bytes = bytes.map_err(|error| {
-            error.with_help("the agent runs only on a machine that kedger launched")
-        })?;
+        let bytes = bytes.map_err(|error| error.with_help("the agent runs only on a machine that kedger launched"))?;
         serde_json::from_slice(&bytes).at("read", &path)
     }
 
@@ -79,15 +66,9 @@ impl Host for LocalHost {
     async fn verify(&self, proof: &str, request: Digest) -> Result<Instance> {
         // The daemon would hang up on it, which looks like a passing fault.
         if proof.len() > PROOF_BYTES {
-            return Err(CloudError::permanent(
-                "the proof is not valid: it is too long",
-            ));
+            return Err(CloudError::permanent("the proof is not valid: it is too long"));
         }
-        self.call(Request::Verify {
-            proof: proof.to_owned(),
-            request,
-        })
-        .await
+        self.call(Request::Verify { proof: proof.to_owned(), request }).await
     }
 
     async fn instances(&self) -> Result<Vec<Instance>> {
@@ -95,10 +76,7 @@ impl Host for LocalHost {
     }
 
     async fn attach(&self, volume: &str) -> Result<PathBuf> {
-        self.call(Request::Attach {
-            volume: volume.to_owned(),
-        })
-        .await
+        self.call(Request::Attach { volume: volume.to_owned() }).await
     }
 
     async fn volumes(&self) -> Result<Vec<Volume>> {

@@ -66,15 +66,11 @@ impl Layout {
     }
 
     pub(crate) fn machine(&self, id: &str) -> MachinePaths {
-        MachinePaths {
-            folder: self.machines().join(id),
-        }
+        MachinePaths { folder: self.machines().join(id) }
     }
 
     pub(crate) fn volume(&self, name: &str) -> VolumePaths {
-        VolumePaths {
-            folder: self.volumes().join(name),
-        }
+        VolumePaths { folder: self.volumes().join(name) }
     }
 
     /// An unpacked root, which all clusters share and none changes.

@@ -27,17 +27,11 @@ impl Process {
         let Some(stat) = stat(pid)?.filter(|stat| !stat.ending) else {
             return Ok(None);
         };
-        Ok(Some(Self {
-            pid,
-            started: stat.started,
-            boot: boot_id()?.to_owned(),
-        }))
+        Ok(Some(Self { pid, started: stat.started, boot: boot_id()?.to_owned() }))
     }
 
     pub(crate) fn current() -> Result<Self> {
-        Self::find(std::process::id())?
-            .ok_or("/proc does not list it")
-            .cannot("identify this process")
+        Self::find(std::process::id())?.ok_or("/proc does not list it").cannot("identify this process")
     }
 
     /// An error is not a death: a machine must not be replaced because `/proc` could not be read.
@@ -46,11 +40,7 @@ impl Process {
     }
 
     pub(crate) fn kill(&self) -> Result<()> {
-        if self.is_running()? {
-            kill_pid(self.pid)
-        } else {
-            Ok(())
-        }
+        if self.is_running()? { kill_pid(self.pid) } else { Ok(()) }
     }
 }
 
@@ -83,12 +73,7 @@ struct Stat {
 fn stat(pid: u32) -> Result<Option<Stat>> {
     match fs::read(format!("/proc/{pid}/stat")) {
         Ok(line) => Ok(parse_stat(&String::from_utf8_lossy(&line))),
-        Err(error)
-            if matches!(
-                error.raw_os_error().map(Errno::from_raw),
-                Some(Errno::ENOENT | Errno::ESRCH)
-            ) =>
-        {
+        Err(error) if matches!(error.raw_os_error().map(Errno::from_raw), Some(Errno::ENOENT | Errno::ESRCH)) => {
             Ok(None)
         }
         Err(error) => Err(error).cannot(format_args!("look at process {pid}")),
@@ -100,10 +85,7 @@ fn parse_stat(line: &str) -> Option<Stat> {
     let fields: Vec<&str> = line.rsplit_once(')')?.1.split_whitespace().collect();
     let number = |position: usize| fields.get(position)?.parse::<u64>().ok();
     let ending = matches!(*fields.first()?, "Z" | "X") || number(6)? & EXITING != 0;
-    Some(Stat {
-        started: number(19)?,
-        ending,
-    })
+    Some(Stat { started: number(19)?, ending })
 }
 
 #[cfg(test)]
@@ -112,51 +94,17 @@ mod tests {
 
     #[test]
     fn reads_past_any_name() {
-        let line = |state, flags| {
-            format!("7 (a) Z (b) {state} 1 7 7 0 -1 {flags} 1 0 0 0 0 0 0 0 20 0 1 0 4242 9 9")
-        };
-        assert_eq!(
-            parse_stat(&line("S", 256)),
-            Some(Stat {
-                started: 4242,
-                ending: false
-            })
-        );
-        assert_eq!(
-            parse_stat(&line("S", 260)),
-            Some(Stat {
-                started: 4242,
-                ending: true
-            })
-        );
-        assert_eq!(
-            parse_stat(&line("Z", 256)),
-            Some(Stat {
-                started: 4242,
-                ending: true
-            })
-        );
+        let line = |state, flags| format!("7 (a) Z (b) {state} 1 7 7 0 -1 {flags} 1 0 0 0 0 0 0 0 20 0 1 0 4242 9 9");
+        assert_eq!(parse_stat(&line("S", 256)), Some(Stat { started: 4242, ending: false }));
+        assert_eq!(parse_stat(&line("S", 260)), Some(Stat { started: 4242, ending: true }));
+        assert_eq!(parse_stat(&line("Z", 256)), Some(Stat { started: 4242, ending: true }));
     }
 
     #[test]
     fn a_reused_pid_is_another_process() {
         let current = Process::current().unwrap();
         assert!(current.is_running().unwrap());
-        assert!(
-            !Process {
-                started: current.started + 1,
-                ..current.clone()
-            }
-            .is_running()
-            .unwrap()
-        );
-        assert!(
-            !Process {
-                boot: "earlier".into(),
-                ..current
-            }
-            .is_running()
-            .unwrap()
-        );
+        assert!(!Process { started: current.started + 1, ..current.clone() }.is_running().unwrap());
+        assert!(!Process { boot: "earlier".into(), ..current }.is_running().unwrap());
     }
 }

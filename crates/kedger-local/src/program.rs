@@ -10,9 +10,7 @@ use crate::error::{Context, Result};
 
 /// The caller's `PATH` and the system's folders, which `su` and cron leave out.
 pub(crate) fn search_path() -> OsString {
-    let mut path = std::env::var_os("PATH")
-        .filter(|path| !path.is_empty())
-        .unwrap_or_else(|| "/usr/bin".into());
+    let mut path = std::env::var_os("PATH").filter(|path| !path.is_empty()).unwrap_or_else(|| "/usr/bin".into());
     path.push(":/usr/sbin:/usr/bin:/sbin:/bin");
     path
 }
@@ -20,10 +18,7 @@ pub(crate) fn search_path() -> OsString {
 /// A command that inherits no variable: `TAR_OPTIONS` or `NOTIFY_SOCKET` would change what it does.
 pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    command
-        .env_clear()
-        .env("PATH", search_path())
-        .stdin(Stdio::null());
+    command.env_clear().env("PATH", search_path()).stdin(Stdio::null());
     command
 }
 
@@ -31,10 +26,7 @@ pub(crate) fn spawn(command: &mut Command) -> Result<Child> {
     command.spawn().map_err(|cause| CloudError {
         // Another thread's child may hold a fresh copy open for writing, until it executes.
         transient: cause.kind() == std::io::ErrorKind::ExecutableFileBusy,
-        ..CloudError::permanent(format!(
-            "cannot run {}: {cause}",
-            command.get_program().display()
-        ))
+        ..CloudError::permanent(format!("cannot run {}: {cause}", command.get_program().display()))
     })
 }
 
@@ -60,11 +52,7 @@ fn run_with_input(command: &mut Command, input: Option<&str>) -> Result<String> 
         let complaint = String::from_utf8_lossy(&output.stderr);
         let complaint: Vec<&str> = complaint.lines().take(5).collect();
         let program = command.get_program().display();
-        return Err(CloudError::permanent(format!(
-            "{program} failed ({}): {}",
-            output.status,
-            complaint.join("; ")
-        )));
+        return Err(CloudError::permanent(format!("{program} failed ({}): {}", output.status, complaint.join("; "))));
     }
     written.cannot(&step)?;
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
@@ -72,8 +60,5 @@ fn run_with_input(command: &mut Command, input: Option<&str>) -> Result<String> 
 
 /// Lets a child run on, and leaves no zombie when it ends.
 pub(crate) fn reap_later(mut child: Child) -> Result<()> {
-    std::thread::Builder::new()
-        .spawn(move || child.wait())
-        .map(drop)
-        .cannot("start a thread")
+    std::thread::Builder::new().spawn(move || child.wait()).map(drop).cannot("start a thread")
 }

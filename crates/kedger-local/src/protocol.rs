@@ -36,30 +36,20 @@ impl<T> From<Result<T, CloudError>> for Reply<T> {
     fn from(outcome: Result<T, CloudError>) -> Self {
         match outcome {
             Ok(value) => Self::Done(value),
-            Err(CloudError {
-                message, transient, ..
-            }) => Self::Failed { message, transient },
+            Err(CloudError { message, transient, .. }) => Self::Failed { message, transient },
         }
     }
 }
 
-pub(crate) async fn send(
-    stream: &mut (impl AsyncWrite + Unpin),
-    message: &impl Serialize,
-) -> io::Result<()> {
+pub(crate) async fn send(stream: &mut (impl AsyncWrite + Unpin), message: &impl Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     stream.write_all(&line).await
 }
 
 /// Reads a message of at most `limit` bytes.
-pub(crate) async fn receive<T: DeserializeOwned>(
-    stream: &mut (impl AsyncRead + Unpin),
-    limit: u64,
-) -> io::Result<T> {
+pub(crate) async fn receive<T: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin), limit: u64) -> io::Result<T> {
     let mut line = Vec::new();
-    BufReader::new(stream.take(limit))
-        .read_until(b'\n', &mut line)
-        .await?;
+    BufReader::new(stream.take(limit)).read_until(b'\n', &mut line).await?;
     Ok(serde_json::from_slice(&line)?)
 }

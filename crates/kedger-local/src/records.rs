@@ -114,10 +114,7 @@ pub(crate) fn settings(layout: &Layout) -> Result<Option<Settings>> {
         return Ok(None);
     };
     if record.get("format") != Some(&FORMAT.into()) {
-        let message = format!(
-            "{} is in a format that this kedger does not know",
-            path.display()
-        );
+        let message = format!("{} is in a format that this kedger does not know", path.display());
         return Err(CloudError::permanent(message).with_help("use the newer kedger that wrote it"));
     }
     serde_json::from_value(record).at("read", &path)
@@ -154,9 +151,7 @@ fn all_in<T: DeserializeOwned>(folder: &Path) -> Result<BTreeMap<String, T>> {
 /// Every recorded machine, dead ones included.
 pub(crate) fn machines(layout: &Layout) -> Result<Vec<MachineRecord>> {
     let ids = files::names_in(&layout.machines())?;
-    ids.iter()
-        .filter_map(|id| files::read(&layout.machine(id).record()).transpose())
-        .collect()
+    ids.iter().filter_map(|id| files::read(&layout.machine(id).record()).transpose()).collect()
 }
 
 /// The machine with this id, if it is starting or running.

@@ -24,11 +24,7 @@ impl Stored {
 
     /// The provider that it runs on, which for a rehearsal is not the manifest's.
     pub fn cloud(&self) -> &str {
-        self.record
-            .run_on
-            .map(|cloud| cloud.as_str())
-            .or(self.manifest.cloud_provider())
-            .unwrap_or_default()
+        self.record.run_on.map(|cloud| cloud.as_str()).or(self.manifest.cloud_provider()).unwrap_or_default()
     }
 }
 
@@ -45,10 +41,7 @@ pub async fn names(store: &Store) -> Result<Vec<String>, Error> {
 /// A cluster's part of the store, whether or not the cluster exists.
 pub fn cluster_store(store: &Store, name: &str) -> Result<ClusterStore, Error> {
     kedger_spec::check_cluster_name(name).map_err(|reason| {
-        Error::refused(
-            format!("{name:?} is not a cluster name: {reason}"),
-            "use a name such as dev.k8s.local",
-        )
+        Error::refused(format!("{name:?} is not a cluster name: {reason}"), "use a name such as dev.k8s.local")
     })?;
     Ok(ClusterStore::new(store.clone(), name)?)
 }
@@ -67,9 +60,7 @@ pub(crate) async fn find_record(store: &ClusterStore) -> Result<Option<ClusterRe
     if record.is_none() && store.store().exists(&store.config_key()?).await? {
         let (name, url) = (store.name(), store.store().url());
         return Err(Error::refused(
-            format!(
-                "the cluster {name} in {url} is managed by kOps, and kedger will not change it"
-            ),
+            format!("the cluster {name} in {url} is managed by kOps, and kedger will not change it"),
             format!(
                 "export its manifests with `kops get all --name {name} -o yaml > cluster.yaml`, \
                  then run `kedger create -f cluster.yaml` with another --state"
@@ -86,26 +77,14 @@ pub(crate) async fn not_found(store: &ClusterStore) -> Error {
         }
         names => format!("the store holds {}", names.join(", ")),
     };
-    Error::refused(
-        format!(
-            "cluster {:?} not found in {}",
-            store.name(),
-            store.store().url()
-        ),
-        help,
-    )
+    Error::refused(format!("cluster {:?} not found in {}", store.name(), store.store().url()), help)
 }
 
 /// Reads a cluster.
 pub async fn load(store: &Store, name: &str) -> Result<Stored, Error> {
     let store = cluster_store(store, name)?;
-    let (config_key, groups_key, others_key) = (
-        store.config_key()?,
-        store.groups_key()?,
-        store.others_key()?,
-    );
-    let read_all =
-        async |folder: &Key| read_objects(store.store(), &store.store().list(folder).await?).await;
+    let (config_key, groups_key, others_key) = (store.config_key()?, store.groups_key()?, store.others_key()?);
+    let read_all = async |folder: &Key| read_objects(store.store(), &store.store().list(folder).await?).await;
     let (record, config, groups, others) = tokio::join!(
         record(&store),
         read_objects(store.store(), std::slice::from_ref(&config_key)),
@@ -117,39 +96,19 @@ pub async fn load(store: &Store, name: &str) -> Result<Stored, Error> {
         return Err(not_found(&store).await);
     };
     if cluster.name() != name {
-        let message = format!(
-            "the manifest is stored as {name}, but names the cluster {}",
-            cluster.name()
+        let message = format!("the manifest is stored as {name}, but names the cluster {}", cluster.name());
+        return Err(
+            Diagnostics::from(cluster.error(message, "a cluster cannot be renamed; put the old name back")).into()
         );
-        return Err(Diagnostics::from(cluster.error(
-            message,
-            "a cluster cannot be renamed; put the old name back",
-        ))
-        .into());
     }
-    Ok(Stored {
-        manifest: Manifest {
-            cluster,
-            groups: groups?,
-            others: others?,
-        },
-        record,
-        store,
-    })
+    Ok(Stored { manifest: Manifest { cluster, groups: groups?, others: others? }, record, store })
 }
 
 async fn read_objects(store: &Store, keys: &[Key]) -> Result<Vec<Object>, Error> {
     let fetch = async |key: &Key| {
-        Ok::<_, Error>(store.get(key).await?.map(|found| Input {
-            name: store.place(key),
-            bytes: found.value,
-        }))
+        Ok::<_, Error>(store.get(key).await?.map(|found| Input { name: store.place(key), bytes: found.value }))
     };
-    let inputs: Vec<Input> = try_join_all(keys.iter().map(fetch))
-        .await?
-        .into_iter()
-        .flatten()
-        .collect();
+    let inputs: Vec<Input> = try_join_all(keys.iter().map(fetch)).await?.into_iter().flatten().collect();
     // Unknown fields were accepted when the manifest was stored, so they must not lock it away.
     let reading = kedger_spec::read(&inputs, UnknownFields::Warn);
     if reading.diagnostics.has_errors() {
@@ -167,40 +126,20 @@ pub(crate) fn key_of(store: &ClusterStore, object: &Object) -> Result<Key, Error
         kind => {
             let namespace = &object.to_json()["metadata"]["namespace"];
             let identity = format!("{kind}/{namespace}/{}", object.name());
-            store
-                .others_key()?
-                .join(&Digest::of(identity.as_bytes()).short())?
+            store.others_key()?.join(&Digest::of(identity.as_bytes()).short())?
         }
     })
 }
 
 /// Stores an object as it was written. Manifests can hold secrets, so only their owner reads them.
-pub(crate) async fn put(
-    store: &ClusterStore,
-    object: &Object,
-    expect: Expect,
-) -> Result<(), Error> {
-    store
-        .store()
-        .put(
-            &key_of(store, object)?,
-            object.text().into(),
-            expect,
-            Access::Private,
-        )
-        .await?;
+pub(crate) async fn put(store: &ClusterStore, object: &Object, expect: Expect) -> Result<(), Error> {
+    store.store().put(&key_of(store, object)?, object.text().into(), expect, Access::Private).await?;
     Ok(())
 }
 
 /// Sorts objects by the cluster that they belong to.
-pub(crate) fn by_cluster(
-    objects: Vec<Object>,
-    default: Option<&str>,
-) -> Result<Vec<(String, Vec<Object>)>, Error> {
-    let clusters: Vec<&Object> = objects
-        .iter()
-        .filter(|object| *object.kind() == Kind::Cluster)
-        .collect();
+pub(crate) fn by_cluster(objects: Vec<Object>, default: Option<&str>) -> Result<Vec<(String, Vec<Object>)>, Error> {
+    let clusters: Vec<&Object> = objects.iter().filter(|object| *object.kind() == Kind::Cluster).collect();
     let implied = match clusters[..] {
         [only] => Some(only.name().to_owned()),
         [] => default.map(str::to_owned),
@@ -212,11 +151,7 @@ pub(crate) fn by_cluster(
         match object.cluster_name().or(implied.as_deref()) {
             Some(name) => sorted.entry(name.to_owned()).or_default().push(object),
             None => orphans.push(object.error(
-                format!(
-                    "{} {} does not say which cluster it belongs to",
-                    object.kind(),
-                    object.name()
-                ),
+                format!("{} {} does not say which cluster it belongs to", object.kind(), object.name()),
                 "give it the label kops.k8s.io/cluster, or pass --name",
             )),
         }
@@ -233,25 +168,14 @@ pub(crate) fn refuse_twins(store: &ClusterStore, objects: &[Object]) -> Result<(
     let mut twins = Vec::new();
     for object in objects {
         if !seen.insert(key_of(store, object)?) {
-            twins.push(object.error(
-                format!("{} {} is given twice", object.kind(), object.name()),
-                "keep one of them",
-            ));
+            twins.push(object.error(format!("{} {} is given twice", object.kind(), object.name()), "keep one of them"));
         }
     }
-    if twins.is_empty() {
-        Ok(())
-    } else {
-        Err(Diagnostics(twins).into())
-    }
+    if twins.is_empty() { Ok(()) } else { Err(Diagnostics(twins).into()) }
 }
 
 /// Puts an object into a manifest, in place of the one with the same key.
-pub(crate) fn merge(
-    store: &ClusterStore,
-    manifest: &mut Manifest,
-    object: &Object,
-) -> Result<(), Error> {
+pub(crate) fn merge(store: &ClusterStore, manifest: &mut Manifest, object: &Object) -> Result<(), Error> {
     let list = match object.kind() {
         Kind::Cluster => {
             manifest.cluster = object.clone();
@@ -261,18 +185,13 @@ pub(crate) fn merge(
         _ => &mut manifest.others,
     };
     let key = key_of(store, object)?;
-    list.retain(|other| {
-        other.name() != object.name() || key_of(store, other).ok().as_ref() != Some(&key)
-    });
+    list.retain(|other| other.name() != object.name() || key_of(store, other).ok().as_ref() != Some(&key));
     list.push(object.clone());
     Ok(())
 }
 
 /// Once a deletion has begun, nothing else may change the cluster.
-pub(crate) fn refuse_if_deleting(
-    store: &ClusterStore,
-    record: &ClusterRecord,
-) -> Result<(), Error> {
+pub(crate) fn refuse_if_deleting(store: &ClusterStore, record: &ClusterRecord) -> Result<(), Error> {
     if !record.deleting {
         return Ok(());
     }

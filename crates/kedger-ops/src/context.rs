@@ -57,19 +57,12 @@ impl Context {
         store: &ClusterStore,
         record: &ClusterRecord,
     ) -> Result<Option<Box<dyn Provider>>, Error> {
-        let provider = |cloud| {
-            self.clouds
-                .provider(cloud, store, record, Sources::new(None, None)?)
-        };
+        let provider = |cloud| self.clouds.provider(cloud, store, record, Sources::new(None, None)?);
         record.built_on.map(provider).transpose()
     }
 
     /// Runs `work` as a task that the user sees.
-    pub(crate) async fn task<T>(
-        &self,
-        name: &str,
-        work: impl Future<Output = Result<T, Error>>,
-    ) -> Result<T, Error> {
+    pub(crate) async fn task<T>(&self, name: &str, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         self.progress.started(name);
         let value = work.await?;
         self.progress.finished(name);

@@ -33,19 +33,12 @@ pub struct Options<'a> {
 }
 
 /// Checks every object of every cluster, and stores nothing.
-pub async fn prepare(
-    context: &Context,
-    objects: Vec<Object>,
-    options: Options<'_>,
-) -> Result<Vec<Creation>, Error> {
+pub async fn prepare(context: &Context, objects: Vec<Object>, options: Options<'_>) -> Result<Vec<Creation>, Error> {
     let mut creations = Vec::new();
     for (name, objects) in catalog::by_cluster(objects, options.cluster)? {
         let store = catalog::cluster_store(&context.store, &name)?;
         catalog::refuse_twins(&store, &objects)?;
-        let mut stored = match objects
-            .iter()
-            .find(|object| *object.kind() == Kind::Cluster)
-        {
+        let mut stored = match objects.iter().find(|object| *object.kind() == Kind::Cluster) {
             Some(cluster) => new_cluster(store, cluster, &objects, options).await?,
             None => existing_cluster(context, &name, &objects, options).await?,
         };
@@ -56,11 +49,7 @@ pub async fn prepare(
         if diagnostics.has_errors() {
             return Err(diagnostics.into());
         }
-        creations.push(Creation {
-            stored,
-            objects,
-            diagnostics,
-        });
+        creations.push(Creation { stored, objects, diagnostics });
     }
     Ok(creations)
 }
@@ -71,20 +60,12 @@ async fn new_cluster(
     objects: &[Object],
     options: Options<'_>,
 ) -> Result<Stored, Error> {
-    let manifest = Manifest {
-        cluster: cluster.clone(),
-        groups: Vec::new(),
-        others: Vec::new(),
-    };
+    let manifest = Manifest { cluster: cluster.clone(), groups: Vec::new(), others: Vec::new() };
     if let Some(record) = catalog::find_record(&store).await? {
         catalog::refuse_if_deleting(&store, &record)?;
         if store.store().exists(&store.config_key()?).await? {
             if options.resume && !record.applied && are_stored(&store, objects).await? {
-                return Ok(Stored {
-                    store,
-                    record,
-                    manifest,
-                });
+                return Ok(Stored { store, record, manifest });
             }
             return Err(already_exists(cluster));
         }
@@ -93,9 +74,7 @@ async fn new_cluster(
     let record = ClusterRecord {
         id: hex::encode(rand::random::<[u8; 8]>()),
         created_at: Timestamp::now(),
-        run_on: options
-            .run_on
-            .filter(|cloud| Some(cloud.as_str()) != manifest.cloud_provider()),
+        run_on: options.run_on.filter(|cloud| Some(cloud.as_str()) != manifest.cloud_provider()),
         built_on: None,
         local_dir: None,
         genesis_issued: false,
@@ -103,11 +82,7 @@ async fn new_cluster(
         deleting: false,
         failed_update: None,
     };
-    Ok(Stored {
-        store,
-        record,
-        manifest,
-    })
+    Ok(Stored { store, record, manifest })
 }
 
 /// A new id would orphan the machines of a cluster whose manifest was removed by hand.
@@ -133,23 +108,13 @@ async fn existing_cluster(
 ) -> Result<Stored, Error> {
     let stored = catalog::load(&context.store, name).await?;
     catalog::refuse_if_deleting(&stored.store, &stored.record)?;
-    if let Some(cloud) = options
-        .run_on
-        .filter(|cloud| cloud.as_str() != stored.cloud())
-    {
-        let message = format!(
-            "the cluster {name} runs on {}, so its groups cannot run on {}",
-            stored.cloud(),
-            cloud.as_str()
-        );
+    if let Some(cloud) = options.run_on.filter(|cloud| cloud.as_str() != stored.cloud()) {
+        let message =
+            format!("the cluster {name} runs on {}, so its groups cannot run on {}", stored.cloud(), cloud.as_str());
         return Err(Error::refused(message, "leave out --cloud"));
     }
     for object in objects {
-        if context
-            .store
-            .exists(&catalog::key_of(&stored.store, object)?)
-            .await?
-        {
+        if context.store.exists(&catalog::key_of(&stored.store, object)?).await? {
             return Err(already_exists(object));
         }
     }
@@ -179,33 +144,19 @@ impl Creation {
         let resolution = self.stored.resolve();
         let cluster = resolution.cluster.ok_or(resolution.diagnostics)?;
         let sources = Sources::new(context.assets.clone(), cluster.file_repository.clone())?;
-        let provider = context.clouds.provider(
-            cluster.cloud,
-            &self.stored.store,
-            &self.stored.record,
-            sources,
-        )?;
-        Ok(provider
-            .preflight(&cluster, &provider.observe().await?)
-            .await?)
+        let provider = context.clouds.provider(cluster.cloud, &self.stored.store, &self.stored.record, sources)?;
+        Ok(provider.preflight(&cluster, &provider.observe().await?).await?)
     }
 
     /// Stores the objects. A new cluster exists only once its Cluster object, the last, is written.
     pub async fn store(&self) -> Result<(), Error> {
         let Stored { store, record, .. } = &self.stored;
-        let (cluster, rest): (Vec<_>, Vec<_>) = self
-            .objects
-            .iter()
-            .partition(|object| *object.kind() == Kind::Cluster);
+        let (cluster, rest): (Vec<_>, Vec<_>) = self.objects.iter().partition(|object| *object.kind() == Kind::Cluster);
         exclusively(store, "create", async |_| {
             if let Some(cluster) = cluster.first() {
                 if store.store().exists(&store.config_key()?).await? {
                     let is_resumed = catalog::record(store).await?.id == record.id;
-                    return if is_resumed {
-                        Ok(())
-                    } else {
-                        Err(already_exists(cluster))
-                    };
+                    return if is_resumed { Ok(()) } else { Err(already_exists(cluster)) };
                 }
                 // Whatever is here was left by a `create` that was killed.
                 store.store().delete_tree(&store.groups_key()?).await?;
@@ -213,12 +164,7 @@ impl Creation {
                 store.set(record).await?;
             }
             for batch in [rest, cluster] {
-                try_join_all(
-                    batch
-                        .into_iter()
-                        .map(|object| catalog::put(store, object, Expect::Absent)),
-                )
-                .await?;
+                try_join_all(batch.into_iter().map(|object| catalog::put(store, object, Expect::Absent))).await?;
             }
             Ok(())
         })

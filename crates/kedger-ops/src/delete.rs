@@ -36,11 +36,7 @@ pub struct Deleted {
 }
 
 /// Deletes the resources, the kubeconfig's entries and the stored state, in that order.
-pub async fn delete(
-    context: &Context,
-    name: &str,
-    kubeconfig: Option<&KubeconfigFile>,
-) -> Result<Deleted, Error> {
+pub async fn delete(context: &Context, name: &str, kubeconfig: Option<&KubeconfigFile>) -> Result<Deleted, Error> {
     let store = catalog::cluster_store(&context.store, name)?;
     find(&store).await?;
     let lease = Lease::acquire(store.store(), store.lease_key()?, "delete cluster").await?;
@@ -52,23 +48,12 @@ pub async fn delete(
     if let (Some(file), Ok(Some(trust))) = (kubeconfig, store.get::<Trust>().await) {
         deleted.kubeconfig_error = file.remove(name, &trust.ca_certificate).err();
     }
-    context
-        .task("delete the stored state", delete_state(&store, lease))
-        .await?;
+    context.task("delete the stored state", delete_state(&store, lease)).await?;
     Ok(deleted)
 }
 
-async fn delete_resources(
-    context: &Context,
-    store: &ClusterStore,
-    lease: &Lease,
-) -> Result<(), Error> {
-    let mark = |record: Option<ClusterRecord>| {
-        Some(ClusterRecord {
-            deleting: true,
-            ..record?
-        })
-    };
+async fn delete_resources(context: &Context, store: &ClusterStore, lease: &Lease) -> Result<(), Error> {
+    let mark = |record: Option<ClusterRecord>| Some(ClusterRecord { deleting: true, ..record? });
     let Some(record) = store.modify(mark).await? else {
         return Ok(());
     };
@@ -80,20 +65,11 @@ async fn delete_resources(
     context.execute(&plan, &*provider).await?;
 
     // The record holds the id that proves ownership, so it stays while anything carries that id.
-    let left: Vec<String> = provider
-        .observe()
-        .await?
-        .resources
-        .iter()
-        .map(|it| it.resource.key.to_string())
-        .collect();
+    let left: Vec<String> = provider.observe().await?.resources.iter().map(|it| it.resource.key.to_string()).collect();
     if left.is_empty() {
         return Ok(());
     }
-    Err(Error::refused(
-        format!("these are still there: {}", left.join(", ")),
-        "run the command again",
-    ))
+    Err(Error::refused(format!("these are still there: {}", left.join(", ")), "run the command again"))
 }
 
 /// The record goes after the manifest, which without it would look like one of kOps'.

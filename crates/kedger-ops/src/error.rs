@@ -37,10 +37,7 @@ pub enum Error {
 impl Error {
     /// A refusal, with what to do about it.
     pub fn refused(message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self::Refused {
-            message: message.into(),
-            help: help.into(),
-        }
+        Self::Refused { message: message.into(), help: help.into() }
     }
 
     /// The remedy, where the message does not hold it.

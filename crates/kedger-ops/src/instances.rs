@@ -23,11 +23,7 @@ pub struct Listing {
 }
 
 /// Lists the machines by group. It works while the API is down.
-pub async fn list(
-    context: &Context,
-    name: &str,
-    api_server: Option<String>,
-) -> Result<Listing, Error> {
+pub async fn list(context: &Context, name: &str, api_server: Option<String>) -> Result<Listing, Error> {
     let store = catalog::cluster_store(&context.store, name)?;
     let record = catalog::record(&store).await?;
     let Some(provider) = context.existing_provider(&store, &record)? else {
@@ -37,31 +33,18 @@ pub async fn list(
     let groups: Groups = store.get().await?.unwrap_or_default();
     let nodes = async {
         Ok::<_, Error>(
-            kedger_cluster::health::observe_nodes(
-                &kubeconfig::client(&store, &world, api_server).await?,
-            )
-            .await?,
+            kedger_cluster::health::observe_nodes(&kubeconfig::client(&store, &world, api_server).await?).await?,
         )
     }
     .await;
     let row = |instance: Instance| Row {
-        has_node: nodes
-            .as_ref()
-            .is_ok_and(|nodes| nodes.contains_key(&instance.id)),
-        needs_update: groups
-            .groups
-            .get(&instance.group)
-            .is_none_or(|group| group.wanted != instance.revision),
+        has_node: nodes.as_ref().is_ok_and(|nodes| nodes.contains_key(&instance.id)),
+        needs_update: groups.groups.get(&instance.group).is_none_or(|group| group.wanted != instance.revision),
         instance,
     };
     let mut rows: Vec<Row> = world.instances.iter().cloned().map(row).collect();
-    rows.sort_by(|a, b| {
-        (&a.instance.group, &a.instance.id).cmp(&(&b.instance.group, &b.instance.id))
-    });
-    Ok(Listing {
-        rows,
-        api_error: nodes.err(),
-    })
+    rows.sort_by(|a, b| (&a.instance.group, &a.instance.id).cmp(&(&b.instance.group, &b.instance.id)));
+    Ok(Listing { rows, api_error: nodes.err() })
 }
 
 /// The kedger release that the cluster's machines run, once it has been applied.

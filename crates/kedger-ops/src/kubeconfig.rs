@@ -34,17 +34,9 @@ pub async fn build(context: &Context, name: &str, request: &Request) -> Result<K
     build_for(&store, &provider.observe().await?, request).await
 }
 
-pub(crate) async fn build_for(
-    store: &ClusterStore,
-    world: &World,
-    request: &Request,
-) -> Result<Kubeconfig, Error> {
+pub(crate) async fn build_for(store: &ClusterStore, world: &World, request: &Request) -> Result<Kubeconfig, Error> {
     let name = store.name();
-    let server = request
-        .api_server
-        .clone()
-        .or_else(|| world.api_endpoint.clone())
-        .ok_or_else(|| not_applied(name))?;
+    let server = request.api_server.clone().or_else(|| world.api_endpoint.clone()).ok_or_else(|| not_applied(name))?;
     let trust: Trust = store.get().await?.ok_or_else(|| not_applied(name))?;
     let mut credential = None;
     if let Some(lifetime) = request.admin {
@@ -55,25 +47,15 @@ pub(crate) async fn build_for(
             .ok_or_else(|| not_applied(name))?;
         let profile = Profile {
             // The audit log names this user.
-            common_name: format!(
-                "kubecfg-{}",
-                std::env::var("USER").unwrap_or_else(|_| "admin".to_owned())
-            ),
+            common_name: format!("kubecfg-{}", std::env::var("USER").unwrap_or_else(|_| "admin".to_owned())),
             organization: Some("system:masters".to_owned()),
             usage: Usage::Client,
             names: Vec::new(),
             lifetime,
         };
-        credential = Some(Credential::Embedded(
-            signer.issue(&profile, Timestamp::now())?,
-        ));
+        credential = Some(Credential::Embedded(signer.issue(&profile, Timestamp::now())?));
     }
-    Ok(Kubeconfig {
-        name: name.to_owned(),
-        server,
-        ca_certificate: trust.ca_certificate,
-        credential,
-    })
+    Ok(Kubeconfig { name: name.to_owned(), server, ca_certificate: trust.ca_certificate, credential })
 }
 
 /// A client with a credential of its own, so that a command does not depend on the user's kubeconfig.
@@ -82,10 +64,7 @@ pub(crate) async fn client(
     world: &World,
     api_server: Option<String>,
 ) -> Result<kube::Client, Error> {
-    let request = Request {
-        admin: Some(Duration::from_secs(3600)),
-        api_server,
-    };
+    let request = Request { admin: Some(Duration::from_secs(3600)), api_server };
     Ok(kedger_cluster::connect(&build_for(store, world, &request).await?).await?)
 }
 
@@ -103,22 +82,14 @@ pub struct KubeconfigFile(pub PathBuf);
 impl KubeconfigFile {
     /// The name of the current context.
     pub fn current_context(&self) -> Option<String> {
-        Some(
-            self.read()
-                .ok()?
-                .get("current-context")?
-                .as_str()?
-                .to_owned(),
-        )
+        Some(self.read().ok()?.get("current-context")?.as_str()?.to_owned())
     }
 
     /// Adds or replaces one cluster's entries, and keeps all others.
     pub fn merge(&self, kubeconfig: &Kubeconfig) -> Result<(), Error> {
         self.change(|document| {
             let merged = kubeconfig.merge_into(document);
-            merged
-                .map(Some)
-                .map_err(|error| self.failure("use", &error))
+            merged.map(Some).map_err(|error| self.failure("use", &error))
         })
     }
 
@@ -128,33 +99,22 @@ impl KubeconfigFile {
             return Ok(());
         }
         self.change(|mut document| {
-            Ok(
-                kedger_pki::remove_from_kubeconfig(&mut document, name, ca_certificate)
-                    .then_some(document),
-            )
+            Ok(kedger_pki::remove_from_kubeconfig(&mut document, name, ca_certificate).then_some(document))
         })
     }
 
     fn read(&self) -> Result<Value, Error> {
         match fs::read(&self.0) {
-            Ok(bytes) => Ok(kedger_spec::yaml_to_json(&Input {
-                name: self.0.display().to_string(),
-                bytes,
-            })?),
+            Ok(bytes) => Ok(kedger_spec::yaml_to_json(&Input { name: self.0.display().to_string(), bytes })?),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Value::Null),
             Err(error) => Err(self.failure("read", &error)),
         }
     }
 
-    fn change(
-        &self,
-        change: impl FnOnce(Value) -> Result<Option<Value>, Error>,
-    ) -> Result<(), Error> {
+    fn change(&self, change: impl FnOnce(Value) -> Result<Option<Value>, Error>) -> Result<(), Error> {
         let failed = |error: io::Error| self.failure("write", &error);
         // Through a link, not over it.
-        let path = fs::canonicalize(&self.0)
-            .or_else(|_| std::path::absolute(&self.0))
-            .map_err(failed)?;
+        let path = fs::canonicalize(&self.0).or_else(|_| std::path::absolute(&self.0)).map_err(failed)?;
         if path.exists() && !path.is_file() {
             return Err(self.failure("write", &"it is not a regular file"));
         }
@@ -167,20 +127,14 @@ impl KubeconfigFile {
             return Ok(());
         };
         let mut file = tempfile::NamedTempFile::new_in(folder).map_err(failed)?;
-        file.write_all(kedger_spec::to_yaml(&document).as_bytes())
-            .map_err(failed)?;
+        file.write_all(kedger_spec::to_yaml(&document).as_bytes()).map_err(failed)?;
         file.as_file().sync_all().map_err(failed)?;
-        file.persist(&path)
-            .map(drop)
-            .map_err(|error| failed(error.error))
+        file.persist(&path).map(drop).map_err(|error| failed(error.error))
     }
 
     fn failure(&self, action: &str, cause: &dyn std::fmt::Display) -> Error {
         Error::refused(
-            format!(
-                "cannot {action} the kubeconfig {}: {cause}",
-                self.0.display()
-            ),
+            format!("cannot {action} the kubeconfig {}: {cause}", self.0.display()),
             "it was left as it was; mend it, or name another file in KUBECONFIG",
         )
     }

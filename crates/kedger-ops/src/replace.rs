@@ -37,29 +37,14 @@ pub async fn replace(
             continue;
         }
         catalog::record(&store).await?;
-        let work = async |_: &_| {
-            replace_in(
-                catalog::load(&context.store, &cluster).await?,
-                &objects,
-                force,
-            )
-            .await
-        };
+        let work = async |_: &_| replace_in(catalog::load(&context.store, &cluster).await?, &objects, force).await;
         let diagnostics = exclusively(&store, "replace", work).await?;
-        done.push(Replaced {
-            cluster,
-            objects,
-            diagnostics,
-        });
+        done.push(Replaced { cluster, objects, diagnostics });
     }
     Ok(done)
 }
 
-async fn replace_in(
-    mut stored: Stored,
-    objects: &[Object],
-    force: bool,
-) -> Result<Diagnostics, Error> {
+async fn replace_in(mut stored: Stored, objects: &[Object], force: bool) -> Result<Diagnostics, Error> {
     let store = stored.store.clone();
     catalog::refuse_if_deleting(&store, &stored.record)?;
     catalog::refuse_twins(&store, objects)?;

@@ -30,57 +30,32 @@ pub struct Options {
 }
 
 /// Validates until enough verdicts in a row are good, or time is up. Returns the last verdict.
-pub async fn validate(
-    context: &Context,
-    stored: &Stored,
-    options: &Options,
-) -> Result<Verdict, Error> {
+pub async fn validate(context: &Context, stored: &Stored, options: &Options) -> Result<Verdict, Error> {
     let started = Instant::now();
     let mut passes = 0;
     context.progress.started(TASK);
     loop {
         let mut verdict = look(context, stored, options).await?;
-        passes = if verdict.failures.is_empty() {
-            passes + 1
-        } else {
-            0
-        };
+        passes = if verdict.failures.is_empty() { passes + 1 } else { 0 };
         if passes >= options.count.max(1) {
             context.progress.finished(TASK);
             return Ok(verdict);
         }
-        let is_time_up = options
-            .wait
-            .map_or(passes == 0, |wait| started.elapsed() >= wait);
+        let is_time_up = options.wait.map_or(passes == 0, |wait| started.elapsed() >= wait);
         // Waiting cannot mend this one.
-        let is_final = verdict
-            .failures
-            .iter()
-            .any(|failure| failure.id == UPDATE_FAILED);
+        let is_final = verdict.failures.iter().any(|failure| failure.id == UPDATE_FAILED);
         let waiting = format!("it has passed {passes} of {} times in a row", options.count);
         if is_time_up || is_final {
             if passes > 0 {
-                verdict.failures.push(Failure::new(
-                    "Cluster",
-                    stored.store.name(),
-                    "count-not-reached",
-                    waiting,
-                ));
+                verdict.failures.push(Failure::new("Cluster", stored.store.name(), "count-not-reached", waiting));
             }
             context.progress.abandoned(TASK);
             return Ok(verdict);
         }
         // A machine's own account says more than an API that is not up yet.
-        let failure = verdict
-            .failures
-            .iter()
-            .min_by_key(|failure| failure.kind == "API");
-        context
-            .progress
-            .waiting(TASK, failure.map_or(&waiting, |failure| &failure.message));
-        let left = options
-            .wait
-            .map_or(Duration::MAX, |wait| wait.saturating_sub(started.elapsed()));
+        let failure = verdict.failures.iter().min_by_key(|failure| failure.kind == "API");
+        context.progress.waiting(TASK, failure.map_or(&waiting, |failure| &failure.message));
+        let left = options.wait.map_or(Duration::MAX, |wait| wait.saturating_sub(started.elapsed()));
         tokio::time::sleep(options.interval.min(left)).await;
     }
 }
@@ -90,37 +65,21 @@ async fn look(context: &Context, stored: &Stored, options: &Options) -> Result<V
     let record = catalog::record(store).await?;
     catalog::refuse_if_deleting(store, &record)?;
     let mut verdict = match context.existing_provider(store, &record)? {
-        Some(provider) if record.genesis_issued => {
-            health::assess(&gather(stored, &*provider, options).await?)
-        }
+        Some(provider) if record.genesis_issued => health::assess(&gather(stored, &*provider, options).await?),
         _ => {
-            let message =
-                format!("it has not been applied; run `kedger update cluster {name} --yes`");
-            Verdict {
-                failures: vec![Failure::new("Cluster", name, "not-applied", message)],
-                nodes: Vec::new(),
-            }
+            let message = format!("it has not been applied; run `kedger update cluster {name} --yes`");
+            Verdict { failures: vec![Failure::new("Cluster", name, "not-applied", message)], nodes: Vec::new() }
         }
     };
     if let Some(cause) = record.failed_update {
-        verdict.failures.insert(
-            0,
-            Failure::new(
-                "Cluster",
-                name,
-                UPDATE_FAILED,
-                format!("the last update stopped: {cause}"),
-            ),
-        );
+        verdict
+            .failures
+            .insert(0, Failure::new("Cluster", name, UPDATE_FAILED, format!("the last update stopped: {cause}")));
     }
     Ok(verdict)
 }
 
-async fn gather(
-    stored: &Stored,
-    provider: &dyn Provider,
-    options: &Options,
-) -> Result<Evidence, Error> {
+async fn gather(stored: &Stored, provider: &dyn Provider, options: &Options) -> Result<Evidence, Error> {
     let store = &stored.store;
     let world = provider.observe().await?;
     let (groups, addons) = tokio::try_join!(store.get::<Groups>(), store.get::<Addons>())?;
@@ -141,24 +100,11 @@ async fn gather(
         .flat_map(|cluster| cluster.groups)
         .map(|group| (group.name, group.role))
         .collect();
-    roles.extend(
-        groups
-            .unwrap_or_default()
-            .groups
-            .into_iter()
-            .map(|(name, group)| (name, group.role)),
-    );
-    let etcd: BTreeSet<String> = world
-        .volumes
-        .iter()
-        .map(|volume| volume.role.etcd.clone())
-        .collect();
+    roles.extend(groups.unwrap_or_default().groups.into_iter().map(|(name, group)| (name, group.role)));
+    let etcd: BTreeSet<String> = world.volumes.iter().map(|volume| volume.role.etcd.clone()).collect();
     Ok(Evidence {
         now: Timestamp::now(),
-        groups: roles
-            .into_iter()
-            .map(|(name, role)| ExpectedGroup { name, role })
-            .collect(),
+        groups: roles.into_iter().map(|(name, role)| ExpectedGroup { name, role }).collect(),
         etcd: etcd.into_iter().collect(),
         addons: addons.map(|addons| addons.hash()),
         reports,
@@ -171,9 +117,7 @@ async fn gather(
 async fn report(store: &ClusterStore, provider: &dyn Provider, instance: &Instance) -> Report {
     match store.status(&instance.id).await {
         Ok(Some(status)) => Report::Status(status),
-        Ok(None) => Report::Silent {
-            console: provider.console(&instance.id).await.unwrap_or_default(),
-        },
+        Ok(None) => Report::Silent { console: provider.console(&instance.id).await.unwrap_or_default() },
         Err(error) => Report::Unreadable(error.to_string()),
     }
 }

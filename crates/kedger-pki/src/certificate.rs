@@ -30,17 +30,12 @@ impl CertificateInfo {
     }
 
     pub(crate) fn of(certificate: &X509Certificate<'_>) -> Result<Self, PkiError> {
-        let timestamp =
-            |time: ASN1Time| Timestamp::from_second(time.timestamp()).map_err(unreadable);
+        let timestamp = |time: ASN1Time| Timestamp::from_second(time.timestamp()).map_err(unreadable);
         let names = certificate.subject_alternative_name().map_err(unreadable)?;
         Ok(Self {
             common_name: first_text(certificate.subject().iter_common_name()).unwrap_or_default(),
             organization: first_text(certificate.subject().iter_organization()),
-            names: names
-                .iter()
-                .flat_map(|names| &names.value.general_names)
-                .filter_map(host)
-                .collect(),
+            names: names.iter().flat_map(|names| &names.value.general_names).filter_map(host).collect(),
             not_before: timestamp(certificate.validity().not_before)?,
             not_after: timestamp(certificate.validity().not_after)?,
         })
@@ -59,14 +54,10 @@ pub(crate) fn with_certificate<T>(
 
 /// The PEM blocks with this label, up to the first damage.
 pub(crate) fn blocks(text: &[u8], label: &str) -> impl Iterator<Item = Pem> {
-    Pem::iter_from_buffer(text)
-        .map_while(Result::ok)
-        .filter(move |block| block.label == label)
+    Pem::iter_from_buffer(text).map_while(Result::ok).filter(move |block| block.label == label)
 }
 
-pub(crate) fn first_text<'a>(
-    mut values: impl Iterator<Item = &'a AttributeTypeAndValue<'a>>,
-) -> Option<String> {
+pub(crate) fn first_text<'a>(mut values: impl Iterator<Item = &'a AttributeTypeAndValue<'a>>) -> Option<String> {
     values.next()?.as_str().ok().map(str::to_owned)
 }
 

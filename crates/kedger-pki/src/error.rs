@@ -9,9 +9,7 @@ pub enum PkiError {
     #[error("cannot {step}: {cause}")]
     Crypto { step: &'static str, cause: String },
     /// The text is no usable key.
-    #[error(
-        "cannot read the private key: it must be unencrypted PKCS#8 in PEM (BEGIN PRIVATE KEY)"
-    )]
+    #[error("cannot read the private key: it must be unencrypted PKCS#8 in PEM (BEGIN PRIVATE KEY)")]
     ReadKey,
     /// The text is no usable certificate.
     #[error("cannot read the certificate: {0}")]
@@ -23,15 +21,8 @@ pub enum PkiError {
     #[error("the CA {name:?} cannot sign: {reason}")]
     UnfitAuthority { name: String, reason: &'static str },
     /// The authority has expired, or the clock is wrong.
-    #[error(
-        "the CA {name:?} is valid from {from} until {until}, and it is now {now:.0}; check the clock"
-    )]
-    OutsideValidity {
-        name: String,
-        from: Timestamp,
-        until: Timestamp,
-        now: Timestamp,
-    },
+    #[error("the CA {name:?} is valid from {from} until {until}, and it is now {now:.0}; check the clock")]
+    OutsideValidity { name: String, from: Timestamp, until: Timestamp, now: Timestamp },
     /// The certificate asked for would be of no use.
     #[error("cannot make a certificate for {name:?}: {reason}")]
     Profile { name: String, reason: String },
@@ -42,9 +33,6 @@ pub enum PkiError {
 
 impl PkiError {
     pub(crate) fn crypto<E: ToString>(step: &'static str) -> impl FnOnce(E) -> Self {
-        move |cause| Self::Crypto {
-            step,
-            cause: cause.to_string(),
-        }
+        move |cause| Self::Crypto { step, cause: cause.to_string() }
     }
 }

@@ -16,8 +16,7 @@ pub struct PrivateKey(String);
 impl PrivateKey {
     /// A new ECDSA P-256 key.
     pub fn generate() -> Result<Self, PkiError> {
-        let pair = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
-            .map_err(PkiError::crypto("generate a key"))?;
+        let pair = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).map_err(PkiError::crypto("generate a key"))?;
         Ok(Self(pair.serialize_pem()))
     }
 
@@ -40,9 +39,7 @@ impl PrivateKey {
     pub fn signing_request(&self, common_name: &str) -> Result<String, PkiError> {
         let mut params = CertificateParams::default();
         params.distinguished_name = subject(common_name, None)?;
-        let request = params
-            .serialize_request(&self.pair()?)
-            .and_then(|request| request.pem());
+        let request = params.serialize_request(&self.pair()?).and_then(|request| request.pem());
         request.map_err(PkiError::crypto("make a signing request"))
     }
 

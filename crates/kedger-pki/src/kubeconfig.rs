@@ -9,11 +9,7 @@ use crate::{Identity, PkiError};
 type Object = Map<String, Value>;
 
 /// Each list of a kubeconfig, and the field that holds the body of its entries.
-const SECTIONS: [(&str, &str); 3] = [
-    ("clusters", "cluster"),
-    ("contexts", "context"),
-    ("users", "user"),
-];
+const SECTIONS: [(&str, &str); 3] = [("clusters", "cluster"), ("contexts", "context"), ("users", "user")];
 
 /// kubectl refuses these beside an embedded CA.
 const OTHER_TRUST: &[&str] = &["certificate-authority", "insecure-skip-tls-verify"];
@@ -84,17 +80,10 @@ impl Kubeconfig {
         document.insert("apiVersion".into(), "v1".into());
         document.insert("kind".into(), "Config".into());
         update(&mut document, clusters, name, OTHER_TRUST, self.cluster());
-        let context = fields([
-            ("cluster", name),
-            ("user", kept_user.as_deref().unwrap_or(name)),
-        ]);
+        let context = fields([("cluster", name), ("user", kept_user.as_deref().unwrap_or(name))]);
         update(&mut document, contexts, name, &[], context);
         if kept_user.is_none() {
-            let stale = if self.credential.is_some() {
-                SIGN_IN
-            } else {
-                &[]
-            };
+            let stale = if self.credential.is_some() { SIGN_IN } else { &[] };
             update(&mut document, users, name, stale, self.user());
         }
         document.insert("current-context".into(), name.into());
@@ -104,10 +93,7 @@ impl Kubeconfig {
     fn cluster(&self) -> Object {
         fields([
             ("server", &self.server),
-            (
-                "certificate-authority-data",
-                &BASE64_STANDARD.encode(&self.ca_certificate),
-            ),
+            ("certificate-authority-data", &BASE64_STANDARD.encode(&self.ca_certificate)),
         ])
     }
 
@@ -115,14 +101,8 @@ impl Kubeconfig {
         match &self.credential {
             None => Object::new(),
             Some(Credential::Embedded(identity)) => fields([
-                (
-                    "client-certificate-data",
-                    &BASE64_STANDARD.encode(&identity.certificate),
-                ),
-                (
-                    "client-key-data",
-                    &BASE64_STANDARD.encode(identity.key.pem()),
-                ),
+                ("client-certificate-data", &BASE64_STANDARD.encode(&identity.certificate)),
+                ("client-key-data", &BASE64_STANDARD.encode(identity.key.pem())),
             ]),
             Some(Credential::Files { certificate, key }) => {
                 fields([("client-certificate", certificate), ("client-key", key)])
@@ -144,10 +124,7 @@ pub fn remove_from_kubeconfig(existing: &mut Value, name: &str, ca_certificate: 
     remove(document, clusters.0, name);
     if body(document, contexts, name).is_some_and(|context| context["cluster"] == name) {
         remove(document, contexts.0, name);
-        if let Some(current) = document
-            .get_mut("current-context")
-            .filter(|current| **current == name)
-        {
+        if let Some(current) = document.get_mut("current-context").filter(|current| **current == name) {
             *current = "".into();
         }
     }
@@ -169,36 +146,19 @@ fn trusts(cluster: &Value, ca_certificate: &str) -> bool {
 /// Refuses whatever an edit would have to overwrite without understanding it.
 fn check(document: &Object) -> Result<(), String> {
     for (field, expected) in [("kind", "Config"), ("apiVersion", "v1")] {
-        if let Some(found) = document
-            .get(field)
-            .filter(|found| **found != expected && **found != "")
-        {
+        if let Some(found) = document.get(field).filter(|found| **found != expected && **found != "") {
             return Err(format!("its {field} is {found}, not {expected:?}"));
         }
     }
-    let known = [
-        "kind",
-        "clusters",
-        "contexts",
-        "users",
-        "current-context",
-        "preferences",
-    ];
-    if document.keys().any(|field| field != "apiVersion")
-        && !known.iter().any(|field| document.contains_key(*field))
-    {
+    let known = ["kind", "clusters", "contexts", "users", "current-context", "preferences"];
+    if document.keys().any(|field| field != "apiVersion") && !known.iter().any(|field| document.contains_key(*field)) {
         return Err("it has none of a kubeconfig's fields".into());
     }
     for (list, field) in SECTIONS {
-        if document
-            .get(list)
-            .is_some_and(|value| !value.is_array() && !value.is_null())
-        {
+        if document.get(list).is_some_and(|value| !value.is_array() && !value.is_null()) {
             return Err(format!("{list} is not a list"));
         }
-        let is_entry = |entry: &Value| {
-            entry.is_object() && (entry[field].is_object() || entry[field].is_null())
-        };
+        let is_entry = |entry: &Value| entry.is_object() && (entry[field].is_object() || entry[field].is_null());
         if let Some(index) = entries(document, list).position(|entry| !is_entry(entry)) {
             return Err(format!("{list}[{index}] is not a {field} entry"));
         }
@@ -207,48 +167,25 @@ fn check(document: &Object) -> Result<(), String> {
 }
 
 fn fields<const N: usize>(pairs: [(&str, &str); N]) -> Object {
-    pairs
-        .into_iter()
-        .map(|(field, value)| (field.to_owned(), value.into()))
-        .collect()
+    pairs.into_iter().map(|(field, value)| (field.to_owned(), value.into())).collect()
 }
 
 fn entries<'a>(document: &'a Object, list: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
-    document
-        .get(list)
-        .and_then(Value::as_array)
-        .into_iter()
-        .flatten()
+    document.get(list).and_then(Value::as_array).into_iter().flatten()
 }
 
 fn body<'a>(document: &'a Object, (list, field): (&str, &str), name: &str) -> Option<&'a Value> {
-    entries(document, list)
-        .find(|entry| entry["name"] == name)
-        .map(|entry| &entry[field])
+    entries(document, list).find(|entry| entry["name"] == name).map(|entry| &entry[field])
 }
 
 /// Sets `fresh` and drops `stale` in the named entry of a checked document, adding the entry if need be.
-fn update(
-    document: &mut Object,
-    (list, field): (&str, &str),
-    name: &str,
-    stale: &[&str],
-    fresh: Object,
-) {
+fn update(document: &mut Object, (list, field): (&str, &str), name: &str, stale: &[&str], fresh: Object) {
     let mut all: Vec<Value> = entries(document, list).cloned().collect();
     if !all.iter().any(|entry| entry["name"] == name) {
         all.push(json!({ "name": name }));
     }
-    for entry in all
-        .iter_mut()
-        .filter(|entry| entry["name"] == name)
-        .filter_map(Value::as_object_mut)
-    {
-        let mut body = entry
-            .get(field)
-            .and_then(Value::as_object)
-            .cloned()
-            .unwrap_or_default();
+    for entry in all.iter_mut().filter(|entry| entry["name"] == name).filter_map(Value::as_object_mut) {
+        let mut body = entry.get(field).and_then(Value::as_object).cloned().unwrap_or_default();
         body.retain(|field, _| !stale.contains(&field.as_str()) || fresh.contains_key(field));
         body.extend(fresh.clone());
         entry.insert(field.to_owned(), body.into());

@@ -20,15 +20,12 @@ impl SigningRequest {
         let refused = |reason: &str| PkiError::ReadRequest(reason.to_owned());
         let block = blocks(pem.as_bytes(), "CERTIFICATE REQUEST").next();
         let block = block.ok_or_else(|| refused("it holds no whole CERTIFICATE REQUEST block"))?;
-        let (_, request) = X509CertificationRequest::from_der(&block.contents)
-            .map_err(|_| refused("it is not PKCS#10"))?;
-        request
-            .verify_signature()
-            .map_err(|_| refused("its signature does not match its key"))?;
+        let (_, request) =
+            X509CertificationRequest::from_der(&block.contents).map_err(|_| refused("it is not PKCS#10"))?;
+        request.verify_signature().map_err(|_| refused("its signature does not match its key"))?;
         let info = &request.certification_request_info;
         Ok(Self {
-            common_name: first_text(info.subject.iter_common_name())
-                .ok_or_else(|| refused("it has no common name"))?,
+            common_name: first_text(info.subject.iter_common_name()).ok_or_else(|| refused("it has no common name"))?,
             public_key: SubjectPublicKeyInfo::from_der(info.subject_pki.raw)
                 .map_err(|_| refused("its kind of key is not supported"))?,
         })

@@ -14,10 +14,7 @@ fn ours() -> Kubeconfig {
         name: "c".into(),
         server: "https://c.test".into(),
         ca_certificate: authority().certificate,
-        credential: Some(Credential::Files {
-            certificate: "/c.crt".into(),
-            key: "/c.key".into(),
-        }),
+        credential: Some(Credential::Files { certificate: "/c.crt".into(), key: "/c.key".into() }),
     }
 }
 
@@ -34,15 +31,8 @@ fn theirs() -> Value {
 fn every_kind_of_empty_document_gives_the_plain_one() {
     let Authority { certificate, key } = authority();
     let identity = Identity { certificate, key };
-    let ours = Kubeconfig {
-        credential: Some(Credential::Embedded(identity.clone())),
-        ..ours()
-    };
-    for empty in [
-        Value::Null,
-        json!({}),
-        json!({ "kind": "Config", "clusters": null, "users": [] }),
-    ] {
+    let ours = Kubeconfig { credential: Some(Credential::Embedded(identity.clone())), ..ours() };
+    for empty in [Value::Null, json!({}), json!({ "kind": "Config", "clusters": null, "users": [] })] {
         assert_eq!(ours.merge_into(empty).unwrap(), ours.to_json());
     }
     let expected = json!({
@@ -57,15 +47,8 @@ fn merging_twice_and_removing_leaves_what_was_there() {
     let ours = ours();
     let mut merged = ours.merge_into(theirs()).unwrap();
     assert_eq!(merged["current-context"], "c");
-    assert_eq!(
-        ours.merge_into(merged.clone()).unwrap().to_string(),
-        merged.to_string()
-    );
-    assert!(remove_from_kubeconfig(
-        &mut merged,
-        "c",
-        &ours.ca_certificate.replace('\n', "\r\n")
-    ));
+    assert_eq!(ours.merge_into(merged.clone()).unwrap().to_string(), merged.to_string());
+    assert!(remove_from_kubeconfig(&mut merged, "c", &ours.ca_certificate.replace('\n', "\r\n")));
     assert_eq!(merged["current-context"], "");
     merged["current-context"] = "work".into();
     assert_eq!(merged, theirs());
@@ -90,10 +73,7 @@ fn a_merge_drops_only_what_would_conflict() {
 fn without_a_credential_the_user_stays() {
     let ours = ours();
     let mut existing = ours.merge_into(theirs()).unwrap();
-    let bare = Kubeconfig {
-        credential: None,
-        ..ours
-    };
+    let bare = Kubeconfig { credential: None, ..ours };
     for user in ["c", "sso"] {
         existing["contexts"][1]["context"]["user"] = user.into();
         assert_eq!(bare.merge_into(existing.clone()).unwrap(), existing);
@@ -104,25 +84,15 @@ fn without_a_credential_the_user_stays() {
 fn other_documents_are_refused() {
     let cases = [
         (json!("text"), "not a mapping"),
-        (
-            json!({ "apiVersion": "v1", "kind": "Pod" }),
-            "its kind is \"Pod\"",
-        ),
-        (
-            json!({ "name": "a package" }),
-            "none of a kubeconfig's fields",
-        ),
+        (json!({ "apiVersion": "v1", "kind": "Pod" }), "its kind is \"Pod\""),
+        (json!({ "name": "a package" }), "none of a kubeconfig's fields"),
         (json!({ "clusters": { "c": {} } }), "clusters is not a list"),
         (json!({ "users": [{ "name": "c", "user": 1 }] }), "users[0]"),
         (json!({ "contexts": [1] }), "contexts[0]"),
     ];
     let ours = ours();
     for (mut document, expected) in cases {
-        assert!(!remove_from_kubeconfig(
-            &mut document,
-            "c",
-            &ours.ca_certificate
-        ));
+        assert!(!remove_from_kubeconfig(&mut document, "c", &ours.ca_certificate));
         let error = ours.merge_into(document).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
@@ -134,18 +104,10 @@ fn removal_needs_proof_and_spares_what_others_use() {
     let mut document = ours.merge_into(theirs()).unwrap();
     document["contexts"][0]["context"]["user"] = "c".into();
     let before = document.clone();
-    for (name, ca) in [
-        ("c", authority().certificate),
-        ("c", String::new()),
-        ("work", ours.ca_certificate.clone()),
-    ] {
+    for (name, ca) in [("c", authority().certificate), ("c", String::new()), ("work", ours.ca_certificate.clone())] {
         assert!(!remove_from_kubeconfig(&mut document, name, &ca));
         assert_eq!(document, before);
     }
-    assert!(remove_from_kubeconfig(
-        &mut document,
-        "c",
-        &ours.ca_certificate
-    ));
+    assert!(remove_from_kubeconfig(&mut document, "c", &ours.ca_certificate));
     assert_eq!(document["users"], before["users"]);
 }

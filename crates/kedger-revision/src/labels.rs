@@ -21,15 +21,10 @@ impl Revision {
     pub fn node_labels(&self, zone: &str) -> BTreeMap<String, String> {
         let mut labels = self.settings.node_labels.clone();
         labels.insert(role_label(self.role), String::new());
-        labels
-            .entry(GROUP_LABEL.to_owned())
-            .or_insert_with(|| self.group.clone());
+        labels.entry(GROUP_LABEL.to_owned()).or_insert_with(|| self.group.clone());
         labels.insert(ZONE_LABEL.to_owned(), zone.to_owned());
         if let Some(machine_type) = &self.machine_type {
-            labels.insert(
-                "node.kubernetes.io/instance-type".to_owned(),
-                machine_type.clone(),
-            );
+            labels.insert("node.kubernetes.io/instance-type".to_owned(), machine_type.clone());
         }
         if self.role == Role::ControlPlane {
             let excluded = "node.kubernetes.io/exclude-from-external-load-balancers";
@@ -44,16 +39,9 @@ pub(crate) fn kubelet_may_set(key: &str) -> bool {
     let Some((domain, _)) = key.split_once('/') else {
         return true;
     };
-    let within = |parent: &str| {
-        domain
-            .strip_suffix(parent)
-            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-    };
+    let within = |parent: &str| domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
     let is_reserved = within("kubernetes.io") || within("k8s.io");
-    !is_reserved
-        || key == ZONE_LABEL
-        || within("node.kubernetes.io")
-        || within("kubelet.kubernetes.io")
+    !is_reserved || key == ZONE_LABEL || within("node.kubernetes.io") || within("kubelet.kubernetes.io")
 }
 
 #[cfg(test)]
@@ -62,21 +50,10 @@ mod tests {
 
     #[test]
     fn reserved_labels_are_left_to_the_control_plane() {
-        for key in [
-            "team",
-            "example.com/team",
-            "notk8s.io/x",
-            ZONE_LABEL,
-            "node.kubernetes.io/pool",
-        ] {
+        for key in ["team", "example.com/team", "notk8s.io/x", ZONE_LABEL, "node.kubernetes.io/pool"] {
             assert!(kubelet_may_set(key), "{key}");
         }
-        for key in [
-            GROUP_LABEL,
-            "node-role.kubernetes.io/node",
-            "node-restriction.kubernetes.io/pci",
-            "k8s.io/x",
-        ] {
+        for key in [GROUP_LABEL, "node-role.kubernetes.io/node", "node-restriction.kubernetes.io/pci", "k8s.io/x"] {
             assert!(!kubelet_may_set(key), "{key}");
         }
     }

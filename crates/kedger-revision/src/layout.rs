@@ -96,11 +96,7 @@ pub fn gate(unit: &str) -> String {
 
 /// Where a machine's own processes reach the API.
 pub fn api_address(role: Role) -> SocketAddr {
-    let port = if role == Role::ControlPlane {
-        API_PORT
-    } else {
-        PROXY_PORT
-    };
+    let port = if role == Role::ControlPlane { API_PORT } else { PROXY_PORT };
     (Ipv4Addr::LOCALHOST, port).into()
 }
 
@@ -131,23 +127,13 @@ pub struct Etcd {
 
 impl Etcd {
     /// Holds everything but events.
-    pub const MAIN: Self = Self {
-        name: "main",
-        client_port: 4001,
-        peer_port: 2380,
-    };
+    pub const MAIN: Self = Self { name: "main", client_port: 4001, peer_port: 2380 };
     /// Holds events, so that a flood of them cannot slow the rest.
-    pub const EVENTS: Self = Self {
-        name: "events",
-        client_port: 4002,
-        peer_port: 2381,
-    };
+    pub const EVENTS: Self = Self { name: "events", client_port: 4002, peer_port: 2381 };
 
     /// The etcd cluster of this name.
     pub fn named(name: &str) -> Option<Self> {
-        [Self::MAIN, Self::EVENTS]
-            .into_iter()
-            .find(|etcd| etcd.name == name)
+        [Self::MAIN, Self::EVENTS].into_iter().find(|etcd| etcd.name == name)
     }
 
     /// Its unit, without `.service`.

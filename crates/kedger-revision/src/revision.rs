@@ -68,22 +68,12 @@ impl Revision {
 
 /// The binaries that a group's machines need.
 pub fn parts_for(group: &Group) -> Vec<Part> {
-    let mut parts = vec![
-        Part::Containerd,
-        Part::Runc,
-        Part::CniPlugins,
-        Part::Kubelet,
-    ];
+    let mut parts = vec![Part::Containerd, Part::Runc, Part::CniPlugins, Part::Kubelet];
     if group.settings.kube_proxy.is_some() {
         parts.push(Part::KubeProxy);
     }
     if group.settings.control_plane.is_some() {
-        parts.extend([
-            Part::Etcd,
-            Part::KubeApiserver,
-            Part::KubeControllerManager,
-            Part::KubeScheduler,
-        ]);
+        parts.extend([Part::Etcd, Part::KubeApiserver, Part::KubeControllerManager, Part::KubeScheduler]);
     }
     parts
 }

@@ -57,14 +57,10 @@ fn rendered(role: &str, shares_kernel: bool) -> String {
         resolv_conf: "/etc/resolv.conf".into(),
     };
     let rendering = render(&serde_json::from_value(stored(role)).unwrap(), &machine).unwrap();
-    let files = rendering.files.iter().map(|file| {
-        format!(
-            "==> {} {:o}\n{}\n",
-            file.path,
-            file.mode,
-            String::from_utf8_lossy(&file.content)
-        )
-    });
+    let files = rendering
+        .files
+        .iter()
+        .map(|file| format!("==> {} {:o}\n{}\n", file.path, file.mode, String::from_utf8_lossy(&file.content)));
     format!(
         "start {:?} {:?}\nmask {:?}\n\n{}",
         rendering.hooks,
@@ -85,12 +81,7 @@ fn a_stored_revision_keeps_its_content_and_hash() {
 fn an_agent_refuses_a_setting_that_it_does_not_know() {
     let mut newer = stored("node");
     newer["settings"]["fromTheFuture"] = json!(true);
-    assert!(
-        serde_json::from_value::<Revision>(newer)
-            .unwrap_err()
-            .to_string()
-            .contains("fromTheFuture")
-    );
+    assert!(serde_json::from_value::<Revision>(newer).unwrap_err().to_string().contains("fromTheFuture"));
 }
 
 #[test]

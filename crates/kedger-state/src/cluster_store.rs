@@ -26,14 +26,8 @@ pub enum Folder {
 
 impl Folder {
     /// Every folder below the root.
-    pub const NESTED: [Self; 6] = [
-        Self::Shared,
-        Self::Assets,
-        Self::Revisions,
-        Self::Status,
-        Self::Control,
-        Self::Private,
-    ];
+    pub const NESTED: [Self; 6] =
+        [Self::Shared, Self::Assets, Self::Revisions, Self::Status, Self::Control, Self::Private];
 
     fn path(self) -> &'static str {
         match self {
@@ -64,10 +58,7 @@ pub struct ClusterStore {
 impl ClusterStore {
     /// The part of `store` that belongs to the cluster `name`, whether or not it exists.
     pub fn new(store: Store, name: &str) -> Result<Self, StoreError> {
-        Ok(Self {
-            store,
-            root: Key::new(name)?,
-        })
+        Ok(Self { store, root: Key::new(name)? })
     }
 
     /// The cluster's name.
@@ -162,33 +153,19 @@ impl ClusterStore {
     }
 
     /// Reads a revision. One whose content does not match its name counts as absent.
-    pub async fn revision(
-        &self,
-        role: Role,
-        hash: Digest,
-    ) -> Result<Option<kedger_revision::Revision>, StoreError> {
+    pub async fn revision(&self, role: Role, hash: Digest) -> Result<Option<kedger_revision::Revision>, StoreError> {
         let stored: Option<StoredRevision> = self.read(&self.revision_key(role, hash)?).await?;
-        Ok(stored
-            .map(|stored| stored.0)
-            .filter(|revision| revision.hash() == hash))
+        Ok(stored.map(|stored| stored.0).filter(|revision| revision.hash() == hash))
     }
 
     /// Stores a revision under its hash.
-    pub async fn put_revision(
-        &self,
-        revision: &kedger_revision::Revision,
-    ) -> Result<(), StoreError> {
+    pub async fn put_revision(&self, revision: &kedger_revision::Revision) -> Result<(), StoreError> {
         let key = self.revision_key(revision.role, revision.hash())?;
-        self.store
-            .modify(&key, |_| Some(StoredRevision(revision.clone())))
-            .await
-            .map(drop)
+        self.store.modify(&key, |_| Some(StoredRevision(revision.clone()))).await.map(drop)
     }
 
     fn status_key(&self, instance: &str) -> Result<Key, StoreError> {
-        self.folder(Folder::Status)?
-            .join(instance)?
-            .join("status.json")
+        self.folder(Folder::Status)?.join(instance)?.join("status.json")
     }
 
     /// What a machine last said of itself.
@@ -197,25 +174,15 @@ impl ClusterStore {
     }
 
     /// Replaces a machine's status, whatever stands there: only that machine writes it.
-    pub async fn put_status(
-        &self,
-        instance: &str,
-        status: &MachineStatus,
-    ) -> Result<(), StoreError> {
+    pub async fn put_status(&self, instance: &str, status: &MachineStatus) -> Result<(), StoreError> {
         let key = self.status_key(instance)?;
-        let expect = self
-            .store
-            .get(&key)
-            .await?
-            .map_or(Expect::Absent, |old| Expect::Etag(old.etag));
+        let expect = self.store.get(&key).await?.map_or(Expect::Absent, |old| Expect::Etag(old.etag));
         self.store.write(&key, status, expect).await.map(drop)
     }
 
     /// The record of which side of a control-plane group's volumes is live.
     pub fn member_key(&self, group: &str) -> Result<Key, StoreError> {
-        self.folder(Folder::Control)?
-            .join("members")?
-            .join(&format!("{group}.json"))
+        self.folder(Folder::Control)?.join("members")?.join(&format!("{group}.json"))
     }
 
     /// Reads that record.
@@ -226,27 +193,16 @@ impl ClusterStore {
     /// What machines of a role may do in the store. A worker reads no key, and writes only its status.
     pub fn grants(&self, role: Role) -> Result<Grants, StoreError> {
         let keys = |folders: &[Folder]| -> Result<Vec<String>, StoreError> {
-            folders
-                .iter()
-                .map(|&folder| Ok(self.folder(folder)?.to_string()))
-                .collect()
+            folders.iter().map(|&folder| Ok(self.folder(folder)?.to_string())).collect()
         };
         let write_own = keys(&[Folder::Status])?;
         if role == Role::ControlPlane {
             let read = keys(&[Folder::Revisions, Folder::Private])?;
             let write = keys(&[Folder::Shared, Folder::Assets, Folder::Control])?;
-            return Ok(Grants {
-                read,
-                write,
-                write_own,
-            });
+            return Ok(Grants { read, write, write_own });
         }
         let mut read = keys(&[Folder::Shared, Folder::Assets])?;
         read.push(self.revisions_of(role)?.to_string());
-        Ok(Grants {
-            read,
-            write: Vec::new(),
-            write_own,
-        })
+        Ok(Grants { read, write: Vec::new(), write_own })
     }
 }

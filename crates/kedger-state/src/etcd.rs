@@ -38,10 +38,7 @@ pub struct MemberRecord {
 
 impl MemberRecord {
     /// The record of a founding member.
-    pub const FIRST: Self = Self {
-        live: Side::A,
-        generation: 1,
-    };
+    pub const FIRST: Self = Self { live: Side::A, generation: 1 };
 }
 
 impl Record for MemberRecord {

@@ -10,9 +10,7 @@ mod status;
 pub use cluster_store::{ClusterStore, Folder, Singleton};
 pub use etcd::{Genesis, GenesisMember, GenesisUse, MemberRecord, Stamp, peer_name};
 pub use records::{
-    Addons, AgentPin, AssetSource, ClusterRecord, ControlPlaneAddress, ControlPlaneAddresses,
-    GroupRevisions, Groups, Keys, Pins, StoredRevision, Trust,
+    Addons, AgentPin, AssetSource, ClusterRecord, ControlPlaneAddress, ControlPlaneAddresses, GroupRevisions, Groups,
+    Keys, Pins, StoredRevision, Trust,
 };
-pub use status::{
-    ControlPlaneReport, EtcdHealth, EtcdReport, MachineStatus, Problem, Stage, problem,
-};
+pub use status::{ControlPlaneReport, EtcdHealth, EtcdReport, MachineStatus, Problem, Stage, problem};

@@ -40,14 +40,8 @@ fn records_of_format_1_open_whole() {
         json!({ "groups": { "nodes": { "role": "node", "wanted": hash, "proven": hash } } }),
     );
     opens_whole::<Trust>("Trust", json!({ "caCertificate": "PEM" }));
-    opens_whole::<AssetSource>(
-        "AssetSource",
-        json!({ "url": "https://files.example.com/kubelet" }),
-    );
-    opens_whole::<Addons>(
-        "Addons",
-        json!({ "addons": { "coredns": [{ "kind": "Service" }] } }),
-    );
+    opens_whole::<AssetSource>("AssetSource", json!({ "url": "https://files.example.com/kubelet" }));
+    opens_whole::<Addons>("Addons", json!({ "addons": { "coredns": [{ "kind": "Service" }] } }));
     opens_whole::<ControlPlaneAddresses>(
         "ControlPlaneAddresses",
         json!({ "machines": { "i-1": { "address": "10.0.0.2", "group": "cp", "side": "a" } } }),
@@ -87,24 +81,14 @@ fn records_of_format_1_open_whole() {
 fn a_worker_reads_no_key_and_writes_only_its_status() {
     let store = ClusterStore::new(Store::file("/nowhere"), "dev").unwrap();
     let grants = store.grants(Role::Node).unwrap();
-    let may_read = |key: Key| {
-        grants
-            .read
-            .iter()
-            .any(|folder| key.as_str().starts_with(&format!("{folder}/")))
-    };
+    let may_read = |key: Key| grants.read.iter().any(|folder| key.as_str().starts_with(&format!("{folder}/")));
     let hash = Digest::of(b"");
 
     assert!(may_read(store.key_of::<Trust>().unwrap()));
     assert!(may_read(store.revision_key(Role::Node, hash).unwrap()));
     assert!(!may_read(store.key_of::<Keys>().unwrap()));
     assert!(!may_read(store.key_of::<Genesis>().unwrap()));
-    assert!(!may_read(
-        store.revision_key(Role::ControlPlane, hash).unwrap()
-    ));
+    assert!(!may_read(store.revision_key(Role::ControlPlane, hash).unwrap()));
     assert!(!may_read(store.config_key().unwrap()));
-    assert_eq!(
-        (grants.write, grants.write_own),
-        (vec![], vec!["dev/kedger/status".to_owned()])
-    );
+    assert_eq!((grants.write, grants.write_own), (vec![], vec!["dev/kedger/status".to_owned()]));
 }

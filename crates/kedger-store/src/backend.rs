@@ -61,13 +61,7 @@ pub trait Backend: Send + Sync {
     async fn get(&self, key: &Key) -> Result<Option<Versioned<Vec<u8>>>, StoreError>;
 
     /// Writes durably if `expect` holds, and fails with a conflict otherwise.
-    async fn put(
-        &self,
-        key: &Key,
-        bytes: Vec<u8>,
-        expect: Expect,
-        access: Access,
-    ) -> Result<Etag, StoreError>;
+    async fn put(&self, key: &Key, bytes: Vec<u8>, expect: Expect, access: Access) -> Result<Etag, StoreError>;
 
     /// Removes an object. An absent one is fine; one with another tag than `etag` is a conflict.
     async fn delete(&self, key: &Key, etag: Option<&Etag>) -> Result<(), StoreError>;

@@ -16,11 +16,7 @@ pub enum StoreError {
     InvalidKey { key: String, reason: &'static str },
     /// The file system refused a step.
     #[error("cannot {step} {}: {cause}", path.display())]
-    Io {
-        step: &'static str,
-        path: PathBuf,
-        cause: io::Error,
-    },
+    Io { step: &'static str, path: PathBuf, cause: io::Error },
     /// A folder's write lock did not come free.
     #[error(
         "another process has kept {} locked for {seconds} s; find it with `lslocks`, and resume or end it",
@@ -34,20 +30,10 @@ pub enum StoreError {
     #[error(
         "{place} holds a {found:?} record where a {expected:?} record belongs; restore it from a copy of the state store"
     )]
-    WrongKind {
-        place: String,
-        found: String,
-        expected: &'static str,
-    },
+    WrongKind { place: String, found: String, expected: &'static str },
     /// A newer kedger wrote the record.
-    #[error(
-        "{place} has format {found}, and this kedger reads up to format {supported}; use a newer kedger"
-    )]
-    NewerFormat {
-        place: String,
-        found: u32,
-        supported: u32,
-    },
+    #[error("{place} has format {found}, and this kedger reads up to format {supported}; use a newer kedger")]
+    NewerFormat { place: String, found: u32, supported: u32 },
     /// A value has no JSON form.
     #[error("cannot write {key} as JSON: {cause}")]
     Encode { key: Key, cause: serde_json::Error },
@@ -60,10 +46,6 @@ impl StoreError {
     }
 
     pub(crate) fn io(step: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::Io {
-            step,
-            path: path.to_owned(),
-            cause,
-        }
+        move |cause| Self::Io { step, path: path.to_owned(), cause }
     }
 }

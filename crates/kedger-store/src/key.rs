@@ -15,10 +15,7 @@ impl Key {
     /// Refuses control characters, and parts that are empty, start with a dot or pass 255 bytes.
     pub fn new(text: &str) -> Result<Self, StoreError> {
         match text.split('/').find_map(fault) {
-            Some(reason) => Err(StoreError::InvalidKey {
-                key: text.to_owned(),
-                reason,
-            }),
+            Some(reason) => Err(StoreError::InvalidKey { key: text.to_owned(), reason }),
             None => Ok(Self(text.to_owned())),
         }
     }
@@ -40,10 +37,7 @@ impl Key {
 
     /// The parts that come before the last.
     pub(crate) fn folders(&self) -> impl Iterator<Item = &str> {
-        self.0
-            .rsplit_once('/')
-            .into_iter()
-            .flat_map(|(folders, _)| folders.split('/'))
+        self.0.rsplit_once('/').into_iter().flat_map(|(folders, _)| folders.split('/'))
     }
 }
 

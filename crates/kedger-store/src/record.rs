@@ -24,28 +24,16 @@ struct Envelope<T> {
 
 /// The stored form of a record. `key` only names it in an error.
 pub fn encode<R: Record>(key: &Key, record: &R) -> Result<Vec<u8>, StoreError> {
-    let envelope = Envelope {
-        kind: R::KIND.to_owned(),
-        format: R::FORMAT,
-        data: record,
-    };
-    let mut bytes = serde_json::to_vec_pretty(&envelope).map_err(|cause| StoreError::Encode {
-        key: key.clone(),
-        cause,
-    })?;
+    let envelope = Envelope { kind: R::KIND.to_owned(), format: R::FORMAT, data: record };
+    let mut bytes =
+        serde_json::to_vec_pretty(&envelope).map_err(|cause| StoreError::Encode { key: key.clone(), cause })?;
     bytes.push(b'\n');
     Ok(bytes)
 }
 
 /// A form in which equal records are equal, whatever the order of their maps.
-pub(crate) fn comparable<R: Record>(
-    key: &Key,
-    record: &R,
-) -> Result<serde_json::Value, StoreError> {
-    serde_json::to_value(record).map_err(|cause| StoreError::Encode {
-        key: key.clone(),
-        cause,
-    })
+pub(crate) fn comparable<R: Record>(key: &Key, record: &R) -> Result<serde_json::Value, StoreError> {
+    serde_json::to_value(record).map_err(|cause| StoreError::Encode { key: key.clone(), cause })
 }
 
 /// Reads the stored form of a record. `place` only names it in an error.
@@ -53,36 +41,19 @@ pub fn decode<R: Record>(place: &str, bytes: &[u8]) -> Result<R, StoreError> {
     let damaged = |error: serde_json::Error| {
         // serde quotes the offending value, which in a private record may be a key.
         let reason = if R::ACCESS == Access::Private && error.is_data() {
-            format!(
-                "a value is wrong or missing at line {} column {}",
-                error.line(),
-                error.column()
-            )
+            format!("a value is wrong or missing at line {} column {}", error.line(), error.column())
         } else {
             error.to_string()
         };
-        StoreError::Damaged {
-            place: place.to_owned(),
-            reason,
-        }
+        StoreError::Damaged { place: place.to_owned(), reason }
     };
     // Kind and format come first, since they explain data that does not fit.
     let head: Envelope<IgnoredAny> = serde_json::from_slice(bytes).map_err(damaged)?;
     if head.kind != R::KIND {
-        return Err(StoreError::WrongKind {
-            place: place.to_owned(),
-            found: head.kind,
-            expected: R::KIND,
-        });
+        return Err(StoreError::WrongKind { place: place.to_owned(), found: head.kind, expected: R::KIND });
     }
     if head.format > R::FORMAT {
-        return Err(StoreError::NewerFormat {
-            place: place.to_owned(),
-            found: head.format,
-            supported: R::FORMAT,
-        });
+        return Err(StoreError::NewerFormat { place: place.to_owned(), found: head.format, supported: R::FORMAT });
     }
-    serde_json::from_slice::<Envelope<R>>(bytes)
-        .map(|envelope| envelope.data)
-        .map_err(damaged)
+    serde_json::from_slice::<Envelope<R>>(bytes).map(|envelope| envelope.data).map_err(damaged)
 }

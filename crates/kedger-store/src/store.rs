@@ -54,13 +54,7 @@ impl Store {
     }
 
     /// Writes durably if `expect` holds, and fails with a conflict otherwise.
-    pub async fn put(
-        &self,
-        key: &Key,
-        bytes: Vec<u8>,
-        expect: Expect,
-        access: Access,
-    ) -> Result<Etag, StoreError> {
+    pub async fn put(&self, key: &Key, bytes: Vec<u8>, expect: Expect, access: Access) -> Result<Etag, StoreError> {
         self.backend.put(key, bytes, expect, access).await
     }
 
@@ -105,21 +99,12 @@ impl Store {
         let Some(Versioned { value, etag }) = self.get(key).await? else {
             return Ok(None);
         };
-        Ok(Some(Versioned {
-            value: record::decode(&self.place(key), &value)?,
-            etag,
-        }))
+        Ok(Some(Versioned { value: record::decode(&self.place(key), &value)?, etag }))
     }
 
     /// Writes a record if `expect` holds.
-    pub async fn write<R: Record>(
-        &self,
-        key: &Key,
-        value: &R,
-        expect: Expect,
-    ) -> Result<Etag, StoreError> {
-        self.put(key, record::encode(key, value)?, expect, R::ACCESS)
-            .await
+    pub async fn write<R: Record>(&self, key: &Key, value: &R, expect: Expect) -> Result<Etag, StoreError> {
+        self.put(key, record::encode(key, value)?, expect, R::ACCESS).await
     }
 
     /// Reads, changes and writes a record, starting again after a conflict, and returns what then stands.
@@ -132,27 +117,16 @@ impl Store {
         let place = self.place(key);
         for attempt in 1..=MODIFY_ATTEMPTS {
             let stored = self.get(key).await?;
-            let decode = || {
-                stored
-                    .as_ref()
-                    .map(|found| record::decode::<R>(&place, &found.value))
-                    .transpose()
-            };
+            let decode = || stored.as_ref().map(|found| record::decode::<R>(&place, &found.value)).transpose();
             let current = decode()?;
-            let before = current
-                .as_ref()
-                .map(|value| record::comparable(key, value))
-                .transpose()?;
+            let before = current.as_ref().map(|value| record::comparable(key, value)).transpose()?;
             let Some(next) = change(current) else {
                 return decode();
             };
             if before == Some(record::comparable(key, &next)?) {
                 return Ok(Some(next));
             }
-            match self
-                .write(key, &next, Expect::unchanged(stored.as_ref()))
-                .await
-            {
+            match self.write(key, &next, Expect::unchanged(stored.as_ref())).await {
                 Err(error) if error.is_conflict() => {}
                 written => return written.map(|_| Some(next)),
             }

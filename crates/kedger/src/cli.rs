@@ -3,19 +3,14 @@
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    create, delete_cluster, export_kubeconfig, get, node, replace, update_cluster,
-    validate_cluster, version,
+    create, delete_cluster, export_kubeconfig, get, node, replace, update_cluster, validate_cluster, version,
 };
 use crate::error::{CliError, Outcome};
 use crate::globals::Globals;
 
 /// Creates, changes and deletes Kubernetes clusters from kOps manifests.
 #[derive(Parser)]
-#[command(
-    name = "kedger",
-    version,
-    after_help = "Example:\n  kedger create cluster dev.k8s.local --cloud local --yes"
-)]
+#[command(name = "kedger", version, after_help = "Example:\n  kedger create cluster dev.k8s.local --cloud local --yes")]
 pub struct Cli {
     #[command(flatten)]
     globals: Globals,

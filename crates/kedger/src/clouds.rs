@@ -27,18 +27,12 @@ impl Clouds for AllClouds {
         }
         let store_folder = store.store().folder().ok_or_else(|| {
             Error::refused(
-                format!(
-                    "local machines cannot reach the state store {}",
-                    store.store().url()
-                ),
+                format!("local machines cannot reach the state store {}", store.store().url()),
                 "use a file:// store",
             )
         })?;
         Ok(Box::new(LocalProvider::new(LocalOptions {
-            cluster: ClusterRef {
-                name: store.name().to_owned(),
-                id: record.id.clone(),
-            },
+            cluster: ClusterRef { name: store.name().to_owned(), id: record.id.clone() },
             store_folder: store_folder.to_owned(),
             sources,
             data_dir: record.local_dir.clone().unwrap_or_else(default_data_dir),
@@ -63,9 +57,7 @@ pub fn host(cloud: Cloud) -> Result<Arc<dyn Host>, Error> {
 
 /// Reads the value of `--cloud`.
 pub fn parse(text: &str) -> Result<Cloud, String> {
-    let known = [Cloud::Aws, Cloud::Local]
-        .into_iter()
-        .find(|cloud| cloud.as_str() == text);
+    let known = [Cloud::Aws, Cloud::Local].into_iter().find(|cloud| cloud.as_str() == text);
     known.ok_or_else(|| "that cloud is not supported yet; use local or aws".to_owned())
 }
 

@@ -39,9 +39,7 @@ impl CliError {
         match self {
             Self::Usage(error) => drop(error.print()),
             Self::Operation(error) => match &**error {
-                kedger_ops::Error::Manifest(diagnostics) => {
-                    ui::diagnostics::show_refusal(diagnostics)
-                }
+                kedger_ops::Error::Manifest(diagnostics) => ui::diagnostics::show_refusal(diagnostics),
                 error => ui::error(&error.to_string(), error.help()),
             },
         }

@@ -38,22 +38,15 @@ pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, CliError> {
 fn input(path: &Path) -> Result<Input, CliError> {
     let mut bytes = Vec::new();
     let (name, read) = if path == Path::new("-") {
-        (
-            "<stdin>".to_owned(),
-            std::io::stdin().take(MOST_BYTES).read_to_end(&mut bytes),
-        )
+        ("<stdin>".to_owned(), std::io::stdin().take(MOST_BYTES).read_to_end(&mut bytes))
     } else {
         (
             path.display().to_string(),
-            std::fs::File::open(path)
-                .and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)),
+            std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)),
         )
     };
     read.map_err(|error| {
-        CliError::new(
-            format!("cannot read {name}: {error}"),
-            "give -f the path of a manifest, or - for stdin",
-        )
+        CliError::new(format!("cannot read {name}: {error}"), "give -f the path of a manifest, or - for stdin")
     })?;
     Ok(Input { name, bytes })
 }

@@ -22,13 +22,7 @@ pub struct Globals {
     #[arg(long, global = true, value_name = "URL")]
     state: Option<String>,
     /// How much to log, from 0 to 8
-    #[arg(
-        short,
-        long = "v",
-        global = true,
-        value_name = "LEVEL",
-        default_value_t = 0
-    )]
+    #[arg(short, long = "v", global = true, value_name = "LEVEL", default_value_t = 0)]
     v: u8,
 }
 
@@ -39,14 +33,8 @@ fn variable(name: &str) -> Option<std::ffi::OsString> {
 
 /// A flag's value, or else that of kedger's variable, or else that of kOps' twin.
 fn setting(flag: &Option<String>, suffix: &str) -> Option<String> {
-    let from_variable = || {
-        ["KEDGER", "KOPS"]
-            .into_iter()
-            .find_map(|prefix| variable(&format!("{prefix}_{suffix}")))
-    };
-    flag.clone()
-        .filter(|value| !value.is_empty())
-        .or_else(|| Some(from_variable()?.to_string_lossy().into_owned()))
+    let from_variable = || ["KEDGER", "KOPS"].into_iter().find_map(|prefix| variable(&format!("{prefix}_{suffix}")));
+    flag.clone().filter(|value| !value.is_empty()).or_else(|| Some(from_variable()?.to_string_lossy().into_owned()))
 }
 
 impl Globals {
@@ -57,50 +45,35 @@ impl Globals {
             4..=7 => LevelFilter::DEBUG,
             _ => LevelFilter::TRACE,
         };
-        tracing_subscriber::fmt()
-            .with_max_level(level)
-            .with_writer(std::io::stderr)
-            .init();
+        tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).init();
     }
 
     pub fn store(&self) -> Result<Store, CliError> {
         let Some(url) = setting(&self.state, "STATE_STORE") else {
-            let state_home = variable("XDG_STATE_HOME")
-                .map(PathBuf::from)
-                .filter(|path| path.is_absolute());
+            let state_home = variable("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
             let folder = state_home.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-            let folder = folder.ok_or_else(|| {
-                CliError::new(
-                    "there is no home folder to keep the state store in",
-                    "pass --state",
-                )
-            })?;
+            let folder = folder
+                .ok_or_else(|| CliError::new("there is no home folder to keep the state store in", "pass --state"))?;
             return Ok(Store::file(folder.join("kedger")));
         };
-        match url.parse().map_err(|error: kedger_store::LocationError| {
-            CliError::new(error.to_string(), "correct --state")
-        })? {
+        match url
+            .parse()
+            .map_err(|error: kedger_store::LocationError| CliError::new(error.to_string(), "correct --state"))?
+        {
             Location::File(folder) => Ok(Store::file(folder)),
-            Location::S3 { .. } => Err(CliError::new(
-                format!("{url}: S3 state stores are not supported yet"),
-                "use file:///FOLDER",
-            )),
+            Location::S3 { .. } => {
+                Err(CliError::new(format!("{url}: S3 state stores are not supported yet"), "use file:///FOLDER"))
+            }
         }
     }
 
     pub fn context(&self) -> Result<Context, CliError> {
-        let executable = std::env::current_exe().map_err(|error| {
-            CliError::new(
-                format!("cannot find the running binary: {error}"),
-                "mount /proc",
-            )
-        })?;
+        let executable = std::env::current_exe()
+            .map_err(|error| CliError::new(format!("cannot find the running binary: {error}"), "mount /proc"))?;
         Ok(Context {
             store: self.store()?,
             assets: assets_folder(),
-            clouds: Arc::new(AllClouds {
-                executable: executable.clone(),
-            }),
+            clouds: Arc::new(AllClouds { executable: executable.clone() }),
             executable,
             progress: Arc::new(ui::progress::Reporter::new()),
         })
@@ -124,18 +97,11 @@ impl Globals {
     }
 
     /// The cluster to act on. Like kOps, this falls back on kubectl's current context.
-    pub async fn cluster(
-        &self,
-        context: &Context,
-        argument: Option<&str>,
-    ) -> Result<String, CliError> {
+    pub async fn cluster(&self, context: &Context, argument: Option<&str>) -> Result<String, CliError> {
         if let Some(name) = self.named_cluster(argument)? {
             return Ok(name);
         }
-        let current = kubeconfig_file(None)
-            .ok()
-            .and_then(|file| file.current_context())
-            .ok_or_else(no_cluster)?;
+        let current = kubeconfig_file(None).ok().and_then(|file| file.current_context()).ok_or_else(no_cluster)?;
         if !catalog::names(&context.store).await?.contains(&current) {
             return Err(no_cluster());
         }
@@ -145,10 +111,7 @@ impl Globals {
 }
 
 fn no_cluster() -> CliError {
-    CliError::new(
-        "no cluster is named",
-        "pass --name, or set KEDGER_CLUSTER_NAME; `kedger get clusters` lists them",
-    )
+    CliError::new("no cluster is named", "pass --name, or set KEDGER_CLUSTER_NAME; `kedger get clusters` lists them")
 }
 
 /// The folder that `KEDGER_ASSETS` names.
@@ -159,22 +122,10 @@ pub fn assets_folder() -> Option<PathBuf> {
 /// The kubeconfig that kubectl would write to: of those in `KUBECONFIG`, the first that exists.
 pub fn kubeconfig_file(flag: Option<PathBuf>) -> Result<KubeconfigFile, CliError> {
     let listed = variable("KUBECONFIG").unwrap_or_default();
-    let listed: Vec<PathBuf> = std::env::split_paths(&listed)
-        .filter(|path| !path.as_os_str().is_empty())
-        .collect();
+    let listed: Vec<PathBuf> = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).collect();
     let path = flag
-        .or_else(|| {
-            listed
-                .iter()
-                .find(|path| path.exists())
-                .or(listed.last())
-                .cloned()
-        })
+        .or_else(|| listed.iter().find(|path| path.exists()).or(listed.last()).cloned())
         .or_else(|| Some(std::env::home_dir()?.join(".kube/config")));
-    path.map(KubeconfigFile).ok_or_else(|| {
-        CliError::new(
-            "there is no home folder to keep a kubeconfig in",
-            "set KUBECONFIG",
-        )
-    })
+    path.map(KubeconfigFile)
+        .ok_or_else(|| CliError::new("there is no home folder to keep a kubeconfig in", "set KUBECONFIG"))
 }

@@ -39,14 +39,8 @@ fn run(args: &[OsString]) -> Result<Outcome, CliError> {
         Err(help) if !help.use_stderr() => return ui::print(help.render()).map(|()| Outcome::Done),
         Err(error) => return Err(CliError::Usage(error)),
     };
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    let runtime = runtime.map_err(|error| {
-        CliError::new(
-            format!("cannot start: {error}"),
-            "check the limits on open files",
-        )
-    })?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime =
+        runtime.map_err(|error| CliError::new(format!("cannot start: {error}"), "check the limits on open files"))?;
     runtime.block_on(cli.run())
 }

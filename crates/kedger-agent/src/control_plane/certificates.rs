@@ -15,69 +15,35 @@ use crate::system::files;
 
 /// Writes the CAs' certificates and every missing leaf. Returns the Kubernetes CA.
 pub(super) fn issue(machine: &Machine, keys: &Keys) -> anyhow::Result<Authority> {
-    let settings = machine
-        .revision
-        .settings
-        .control_plane
-        .as_ref()
-        .context("the revision has no control plane")?;
-    let find = |name: &str| {
-        keys.authorities
-            .get(name)
-            .with_context(|| format!("the state store has no CA {name}"))
-    };
+    let settings = machine.revision.settings.control_plane.as_ref().context("the revision has no control plane")?;
+    let find = |name: &str| keys.authorities.get(name).with_context(|| format!("the state store has no CA {name}"));
     let write_bundle = |name: &str, authorities: &[String]| {
-        let parts: anyhow::Result<Vec<&str>> = authorities
-            .iter()
-            .map(|it| Ok(&*find(it)?.certificate))
-            .collect();
+        let parts: anyhow::Result<Vec<&str>> = authorities.iter().map(|it| Ok(&*find(it)?.certificate)).collect();
         files::write(layout::certificate(name), parts?.concat(), 0o644)
     };
 
     for (name, authority) in &keys.authorities {
         files::write(layout::certificate(name), &authority.certificate, 0o644)?;
     }
-    let etcd_authorities: Vec<String> = settings
-        .etcd
-        .keys()
-        .map(|etcd| authority::etcd(etcd))
-        .collect();
+    let etcd_authorities: Vec<String> = settings.etcd.keys().map(|etcd| authority::etcd(etcd)).collect();
     write_bundle(leaf::ETCD_SERVERS, &etcd_authorities)?;
     for etcd in settings.etcd.keys() {
         // Its own CA too, because the JSON gateway calls the member with the member's certificate.
-        write_bundle(
-            &leaf::etcd_trust(etcd),
-            &[authority::ETCD_CLIENTS.to_owned(), authority::etcd(etcd)],
-        )?;
+        write_bundle(&leaf::etcd_trust(etcd), &[authority::ETCD_CLIENTS.to_owned(), authority::etcd(etcd)])?;
     }
 
     // The controller-manager signs approved CertificateSigningRequests with this key.
     let kubernetes = find(authority::KUBERNETES)?;
-    files::write(
-        layout::key(authority::KUBERNETES),
-        kubernetes.key.pem(),
-        0o600,
-    )?;
-    files::write(
-        layout::key(leaf::SERVICE_ACCOUNT),
-        keys.service_account.pem(),
-        0o600,
-    )?;
-    files::write(
-        layout::public_key(leaf::SERVICE_ACCOUNT),
-        keys.service_account.public_pem()?,
-        0o644,
-    )?;
+    files::write(layout::key(authority::KUBERNETES), kubernetes.key.pem(), 0o600)?;
+    files::write(layout::key(leaf::SERVICE_ACCOUNT), keys.service_account.pem(), 0o600)?;
+    files::write(layout::public_key(leaf::SERVICE_ACCOUNT), keys.service_account.public_pem()?, 0o644)?;
 
     for (name, signer, profile) in leaves(machine, settings) {
         if !credentials::exists(&name) {
             credentials::save(&name, &find(&signer)?.issue(&profile, Timestamp::now())?)?;
         }
     }
-    credentials::write_kubeconfigs(
-        Role::ControlPlane,
-        &[leaf::CONTROLLER_MANAGER, leaf::SCHEDULER],
-    )?;
+    credentials::write_kubeconfigs(Role::ControlPlane, &[leaf::CONTROLLER_MANAGER, leaf::SCHEDULER])?;
     Ok(kubernetes.clone())
 }
 
@@ -89,88 +55,43 @@ fn leaves(machine: &Machine, settings: &ControlPlane) -> Vec<(String, String, Pr
         (
             leaf::API_SERVER,
             authority::KUBERNETES,
-            profile(
-                Usage::Server,
-                leaf::API_SERVER,
-                &api_names(machine, settings),
-            ),
+            profile(Usage::Server, leaf::API_SERVER, &api_names(machine, settings)),
         ),
-        (
-            leaf::API_TO_KUBELET,
-            authority::KUBERNETES,
-            client(leaf::API_TO_KUBELET),
-        ),
-        (
-            leaf::API_HEALTH,
-            authority::KUBERNETES,
-            client(leaf::API_HEALTH),
-        ),
-        (
-            leaf::CONTROLLER_MANAGER,
-            authority::KUBERNETES,
-            client("system:kube-controller-manager"),
-        ),
-        (
-            leaf::SCHEDULER,
-            authority::KUBERNETES,
-            client("system:kube-scheduler"),
-        ),
-        (
-            leaf::FRONT_PROXY,
-            authority::FRONT_PROXY,
-            client(leaf::FRONT_PROXY),
-        ),
-        (
-            leaf::API_TO_ETCD,
-            authority::ETCD_CLIENTS,
-            client(leaf::API_TO_ETCD),
-        ),
+        (leaf::API_TO_KUBELET, authority::KUBERNETES, client(leaf::API_TO_KUBELET)),
+        (leaf::API_HEALTH, authority::KUBERNETES, client(leaf::API_HEALTH)),
+        (leaf::CONTROLLER_MANAGER, authority::KUBERNETES, client("system:kube-controller-manager")),
+        (leaf::SCHEDULER, authority::KUBERNETES, client("system:kube-scheduler")),
+        (leaf::FRONT_PROXY, authority::FRONT_PROXY, client(leaf::FRONT_PROXY)),
+        (leaf::API_TO_ETCD, authority::ETCD_CLIENTS, client(leaf::API_TO_ETCD)),
     ];
-    let node = credentials::node_profiles(instance)
-        .map(|(name, profile)| (name, authority::KUBERNETES, profile));
+    let node = credentials::node_profiles(instance).map(|(name, profile)| (name, authority::KUBERNETES, profile));
     let mut leaves: Vec<_> = fixed
         .into_iter()
         .chain(node)
         .map(|(name, signer, profile)| (name.to_owned(), signer.to_owned(), profile))
         .collect();
 
-    let mut names = [kedger_cloud::Side::A, kedger_cloud::Side::B]
-        .map(|side| peer_name(&instance.group, side))
-        .to_vec();
+    let mut names =
+        [kedger_cloud::Side::A, kedger_cloud::Side::B].map(|side| peer_name(&instance.group, side)).to_vec();
     names.extend([instance.address.to_string(), "127.0.0.1".to_owned()]);
     for etcd in settings.etcd.keys() {
         let name = leaf::etcd_member(etcd);
-        leaves.push((
-            name.clone(),
-            authority::etcd(etcd),
-            profile(Usage::Both, &name, &names),
-        ));
+        leaves.push((name.clone(), authority::etcd(etcd), profile(Usage::Both, &name, &names)));
     }
     leaves
 }
 
 fn api_names(machine: &Machine, settings: &ControlPlane) -> Vec<String> {
     let network = &machine.revision.settings.network;
-    let mut names: BTreeSet<String> = [
-        "kubernetes",
-        "kubernetes.default",
-        "kubernetes.default.svc",
-        "localhost",
-        "127.0.0.1",
-    ]
-    .map(str::to_owned)
-    .into();
+    let mut names: BTreeSet<String> =
+        ["kubernetes", "kubernetes.default", "kubernetes.default.svc", "localhost", "127.0.0.1"]
+            .map(str::to_owned)
+            .into();
     names.insert(format!("kubernetes.default.svc.{}", network.dns_domain));
     names.insert(layout::internal_api_name(&machine.revision.cluster));
     names.insert(machine.facts.instance.address.to_string());
     // The `kubernetes` Service always has the first address of the range.
-    names.extend(
-        network
-            .service_cidr
-            .hosts()
-            .next()
-            .map(|address| address.to_string()),
-    );
+    names.extend(network.service_cidr.hosts().next().map(|address| address.to_string()));
     names.extend(settings.api_names.iter().cloned());
     names.into_iter().collect()
 }

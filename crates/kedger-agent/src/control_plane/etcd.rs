@@ -20,21 +20,10 @@ const REPORT_PERIOD: Duration = Duration::from_secs(2);
 const FOUNDERS_WAIT: Duration = Duration::from_secs(5);
 
 /// Starts every member, and returns once each serves and its volume says who it is.
-pub(super) async fn start(
-    machine: &Machine,
-    members: &[Member],
-) -> anyhow::Result<Vec<(Etcd, EtcdClient)>> {
-    let founders = members
-        .iter()
-        .filter_map(|member| member.founders.as_ref())
-        .map(Vec::len)
-        .max()
-        .unwrap_or(0);
+pub(super) async fn start(machine: &Machine, members: &[Member]) -> anyhow::Result<Vec<(Etcd, EtcdClient)>> {
+    let founders = members.iter().filter_map(|member| member.founders.as_ref()).map(Vec::len).max().unwrap_or(0);
     let all_published = wait_for(async || {
-        ensure!(
-            peers::refresh(machine).await?.machines.len() >= founders,
-            "a founder has no address yet"
-        );
+        ensure!(peers::refresh(machine).await?.machines.len() >= founders, "a founder has no address yet");
         Ok(())
     });
     // A majority can found the cluster without a machine that is late.
@@ -44,19 +33,11 @@ pub(super) async fn start(
 
 async fn start_member(member: &Member) -> anyhow::Result<(Etcd, EtcdClient)> {
     let etcd = member.etcd;
-    files::write(
-        etcd.membership_file(),
-        membership(member, member.founders.as_deref()),
-        0o600,
-    )?;
+    files::write(etcd.membership_file(), membership(member, member.founders.as_deref()), 0o600)?;
     gates::open(&[&etcd.unit()])?;
 
     let authority = files::read(certificate(&authority::etcd(etcd.name)))?;
-    let client = EtcdClient::new(
-        etcd.local_url(),
-        &authority,
-        &credentials::load(leaf::API_TO_ETCD)?,
-    )?;
+    let client = EtcdClient::new(etcd.local_url(), &authority, &credentials::load(leaf::API_TO_ETCD)?)?;
     let member_id = wait_for(async || match client.health().await {
         EtcdHealth::Serving { member_id, .. } => Ok(member_id),
         EtcdHealth::Failing { reason } => bail!("etcd {} does not serve: {reason}", etcd.name),
@@ -64,35 +45,18 @@ async fn start_member(member: &Member) -> anyhow::Result<(Etcd, EtcdClient)> {
     .await?;
     // From here on, neither a restart of the unit nor a new machine can found the cluster again.
     files::write(etcd.membership_file(), membership(member, None), 0o600)?;
-    write_stamp(
-        etcd,
-        &Stamp {
-            member_id: Some(member_id),
-            ..member.stamp.clone()
-        },
-    )?;
+    write_stamp(etcd, &Stamp { member_id: Some(member_id), ..member.stamp.clone() })?;
     Ok((etcd, client))
 }
 
 /// etcd's environment. A member with data takes its peers from that data; one that has lost its data
 /// finds no peer to join here, and exits instead of starting empty.
 fn membership(member: &Member, founders: Option<&[String]>) -> String {
-    let Stamp {
-        cluster_id, group, ..
-    } = &member.stamp;
-    let url = |group: &str, side: Side| {
-        format!(
-            "https://{}:{}",
-            peer_name(group, side),
-            member.etcd.peer_port
-        )
-    };
+    let Stamp { cluster_id, group, .. } = &member.stamp;
+    let url = |group: &str, side: Side| format!("https://{}:{}", peer_name(group, side), member.etcd.peer_port);
     let entry = |group: &str, side: Side| format!("{group}-{side}={}", url(group, side));
     let (state, peers) = match founders {
-        Some(groups) => (
-            "new",
-            groups.iter().map(|group| entry(group, Side::A)).collect(),
-        ),
+        Some(groups) => ("new", groups.iter().map(|group| entry(group, Side::A)).collect()),
         None => ("existing", vec![entry(group, member.side)]),
     };
     format!(
@@ -106,19 +70,14 @@ fn membership(member: &Member, founders: Option<&[String]>) -> String {
 }
 
 /// The CLI never talks to etcd, so this report is how `validate` knows of it.
-pub(super) async fn keep_reporting(
-    machine: &Machine,
-    clients: &[(Etcd, EtcdClient)],
-) -> Infallible {
+pub(super) async fn keep_reporting(machine: &Machine, clients: &[(Etcd, EtcdClient)]) -> Infallible {
     let pass = async || {
         let check = async |(etcd, client): &(Etcd, EtcdClient)| EtcdReport {
             cluster: etcd.name.to_owned(),
             health: client.health().await,
         };
         let reports = join_all(clients.iter().map(check)).await;
-        machine
-            .reporter
-            .control_plane(|report| report.etcd = reports);
+        machine.reporter.control_plane(|report| report.etcd = reports);
         Ok(())
     };
     machine.reporter.every(REPORT_PERIOD, "etcd", pass).await

@@ -32,14 +32,11 @@ pub(super) async fn keep_labelled(machine: &Machine, client: &kube::Client) -> I
     let nodes = Api::<PartialObjectMeta<Node>>::all(client.clone());
     let pass = async || {
         let mut known = Known::default();
-        let mut events =
-            std::pin::pin!(watcher::watcher(nodes.clone(), watcher::Config::default()));
+        let mut events = std::pin::pin!(watcher::watcher(nodes.clone(), watcher::Config::default()));
         // A broken watch means that the API is away, which `validate` names by itself.
         while let Some(Ok(event)) = events.next().await {
             match event {
-                Event::Apply(node) | Event::InitApply(node) => {
-                    label(machine, &nodes, &mut known, &node).await?
-                }
+                Event::Apply(node) | Event::InitApply(node) => label(machine, &nodes, &mut known, &node).await?,
                 Event::Delete(node) => drop(known.labels.remove(&node.name_any())),
                 Event::InitDone => drop(machine.reporter.outcome("labels", Ok(()))),
                 Event::Init => {}
@@ -62,9 +59,7 @@ async fn label(
         known.labels.insert(name.clone(), labels);
     }
     let wanted = known.labels.get(&name).into_iter().flatten();
-    let missing: BTreeMap<_, _> = wanted
-        .filter(|(key, value)| node.labels().get(*key) != Some(value))
-        .collect();
+    let missing: BTreeMap<_, _> = wanted.filter(|(key, value)| node.labels().get(*key) != Some(value)).collect();
     if !missing.is_empty() {
         let patch = Patch::Merge(json!({ "metadata": { "labels": missing } }));
         nodes
@@ -76,22 +71,14 @@ async fn label(
 }
 
 /// The labels come from the revision in the machine's launch tag, never from what the Node says.
-async fn look_up(
-    machine: &Machine,
-    instances: &mut Vec<Instance>,
-    node: &str,
-) -> anyhow::Result<Labels> {
+async fn look_up(machine: &Machine, instances: &mut Vec<Instance>, node: &str) -> anyhow::Result<Labels> {
     if !instances.iter().any(|instance| instance.id == node) {
         *instances = machine.host.instances().await?;
     }
     let Some(instance) = instances.iter().find(|instance| instance.id == node) else {
         return Ok(Labels::new());
     };
-    let revision = machine
-        .store
-        .revision(instance.role, instance.revision)
-        .await?;
-    let revision = revision
-        .with_context(|| format!("the revision of {node} is missing from the state store"))?;
+    let revision = machine.store.revision(instance.role, instance.revision).await?;
+    let revision = revision.with_context(|| format!("the revision of {node} is missing from the state store"))?;
     Ok(revision.node_labels(&instance.zone))
 }

@@ -29,32 +29,18 @@ const ADDON_PERIOD: Duration = Duration::from_secs(2);
 pub(crate) async fn run(machine: &Machine, api_is_up: &SetOnce<()>) -> Infallible {
     let reporter = &machine.reporter;
     let issue = async || {
-        let keys: Keys = machine
-            .store
-            .get()
-            .await?
-            .context("the state store has no keys")?;
+        let keys: Keys = machine.store.get().await?.context("the state store has no keys")?;
         certificates::issue(machine, &keys)
     };
     let authority = reporter.persist("boot", issue).await;
-    let members = reporter
-        .stage(Stage::Volumes, async || volumes::claim(machine).await)
-        .await;
-    let clients = reporter
-        .stage(Stage::Etcd, async || etcd::start(machine, &members).await)
-        .await;
+    let members = reporter.stage(Stage::Volumes, async || volumes::claim(machine).await).await;
+    let clients = reporter.stage(Stage::Etcd, async || etcd::start(machine, &members).await).await;
 
     let serve = async {
-        let client = reporter
-            .stage(Stage::ApiServer, async || start_api(&authority).await)
-            .await;
+        let client = reporter.stage(Stage::ApiServer, async || start_api(&authority).await).await;
         let _ = api_is_up.set(());
         let bind = async || {
-            let issuer = Issuer {
-                host: machine.host.clone(),
-                authority: authority.clone(),
-                client: client.clone(),
-            };
+            let issuer = Issuer { host: machine.host.clone(), authority: authority.clone(), client: client.clone() };
             Server::bind(&machine.revision.cluster, issuer).await
         };
         tokio::select! {
@@ -73,10 +59,7 @@ async fn start_api(authority: &Authority) -> anyhow::Result<kube::Client> {
     gates::open(&[unit::CONTROLLER_MANAGER, unit::SCHEDULER])?;
 
     // The agent's own identity never reaches the disk.
-    let identity = authority.issue(
-        &credentials::member_of("system:masters", "kedger-agent"),
-        Timestamp::now(),
-    )?;
+    let identity = authority.issue(&credentials::member_of("system:masters", "kedger-agent"), Timestamp::now())?;
     let kubeconfig = credentials::kubeconfig(Role::ControlPlane, Credential::Embedded(identity))?;
     Ok(kedger_cluster::connect(&kubeconfig).await?)
 }
@@ -84,18 +67,12 @@ async fn start_api(authority: &Authority) -> anyhow::Result<kube::Client> {
 async fn keep_addons(machine: &Machine, client: &kube::Client) -> Infallible {
     let mut applied = None;
     let pass = async || {
-        let addons: Addons = machine
-            .store
-            .get()
-            .await?
-            .context("the state store has no add-ons")?;
+        let addons: Addons = machine.store.get().await?.context("the state store has no add-ons")?;
         let hash = Some(addons.hash());
         if applied != hash {
             kedger_cluster::addons::apply(client, &addons).await?;
             applied = hash;
-            machine
-                .reporter
-                .control_plane(|report| report.addons = hash);
+            machine.reporter.control_plane(|report| report.addons = hash);
         }
         Ok(())
     };

@@ -45,28 +45,17 @@ pub(super) enum Refusal {
 }
 
 /// `own` is the stamp that this machine would write, and `token` the volume's genesis token.
-pub(super) fn decide(
-    contents: &Contents,
-    own: &Stamp,
-    token: Option<GenesisUse>,
-) -> Result<Use, Refusal> {
+pub(super) fn decide(contents: &Contents, own: &Stamp, token: Option<GenesisUse>) -> Result<Use, Refusal> {
     match contents {
         Contents::Unstamped { has_data: true } => Err(Refusal::Unknown),
-        Contents::Blank | Contents::Unstamped { .. } if token == Some(GenesisUse::Unused) => {
-            Ok(Use::Found)
-        }
+        Contents::Blank | Contents::Unstamped { .. } if token == Some(GenesisUse::Unused) => Ok(Use::Found),
         Contents::Blank | Contents::Unstamped { .. } => Err(Refusal::Empty),
         Contents::Stamped { stamp, has_data } => {
-            if (&stamp.cluster_id, &stamp.etcd, &stamp.group)
-                != (&own.cluster_id, &own.etcd, &own.group)
-            {
+            if (&stamp.cluster_id, &stamp.etcd, &stamp.group) != (&own.cluster_id, &own.etcd, &own.group) {
                 return Err(Refusal::Foreign(Box::new(stamp.clone())));
             }
             if stamp.generation < own.generation {
-                return Err(Refusal::Stale {
-                    found: stamp.generation,
-                    live: own.generation,
-                });
+                return Err(Refusal::Stale { found: stamp.generation, live: own.generation });
             }
             match (stamp.member_id.is_some(), has_data, token) {
                 (true, true, _) => Ok(Use::Resume),
@@ -87,20 +76,11 @@ mod tests {
     use super::*;
 
     fn own() -> Stamp {
-        Stamp {
-            cluster_id: "c1".into(),
-            etcd: "main".into(),
-            group: "cp".into(),
-            generation: 2,
-            member_id: None,
-        }
+        Stamp { cluster_id: "c1".into(), etcd: "main".into(), group: "cp".into(), generation: 2, member_id: None }
     }
 
     fn stamped(has_data: bool, change: impl FnOnce(&mut Stamp)) -> Contents {
-        let mut stamp = Stamp {
-            member_id: Some("7".into()),
-            ..own()
-        };
+        let mut stamp = Stamp { member_id: Some("7".into()), ..own() };
         change(&mut stamp);
         Contents::Stamped { stamp, has_data }
     }
@@ -119,31 +99,13 @@ mod tests {
         for token in [None, Some(Unused), Some(Consumed)] {
             let decide = |contents| decide(&contents, &own(), token);
             assert_eq!(decide(stamped(true, |_| ())), Ok(Use::Resume));
-            assert_eq!(
-                decide(stamped(true, |it| it.generation = 3)),
-                Ok(Use::Resume)
-            );
+            assert_eq!(decide(stamped(true, |it| it.generation = 3)), Ok(Use::Resume));
             assert_eq!(decide(stamped(false, |_| ())), Err(Refusal::DataLost));
-            assert_eq!(
-                decide(Contents::Unstamped { has_data: true }),
-                Err(Refusal::Unknown)
-            );
-            assert_eq!(
-                decide(stamped(true, |it| it.generation = 1)),
-                Err(Refusal::Stale { found: 1, live: 2 })
-            );
-            assert!(matches!(
-                decide(stamped(true, |it| it.cluster_id = "c2".into())),
-                Err(Refusal::Foreign(_))
-            ));
-            assert!(matches!(
-                decide(stamped(true, |it| it.etcd = "events".into())),
-                Err(Refusal::Foreign(_))
-            ));
-            assert!(matches!(
-                decide(stamped(true, |it| it.group = "other".into())),
-                Err(Refusal::Foreign(_))
-            ));
+            assert_eq!(decide(Contents::Unstamped { has_data: true }), Err(Refusal::Unknown));
+            assert_eq!(decide(stamped(true, |it| it.generation = 1)), Err(Refusal::Stale { found: 1, live: 2 }));
+            assert!(matches!(decide(stamped(true, |it| it.cluster_id = "c2".into())), Err(Refusal::Foreign(_))));
+            assert!(matches!(decide(stamped(true, |it| it.etcd = "events".into())), Err(Refusal::Foreign(_))));
+            assert!(matches!(decide(stamped(true, |it| it.group = "other".into())), Err(Refusal::Foreign(_))));
         }
     }
 

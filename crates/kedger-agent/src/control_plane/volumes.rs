@@ -8,9 +8,7 @@ use anyhow::{Context, ensure};
 use futures::future::try_join_all;
 use kedger_cloud::Side;
 use kedger_revision::layout::Etcd;
-use kedger_state::{
-    ControlPlaneAddress, ControlPlaneAddresses, Genesis, GenesisUse, MemberRecord, Stamp, problem,
-};
+use kedger_state::{ControlPlaneAddress, ControlPlaneAddresses, Genesis, GenesisUse, MemberRecord, Stamp, problem};
 
 use super::volume_use::{Contents, Use, decide};
 use crate::Machine;
@@ -39,30 +37,15 @@ pub(super) async fn claim(machine: &Machine) -> anyhow::Result<Vec<Member>> {
         record.context("the state store does not say which volumes are live; run `kedger update cluster --yes`")
     })
     .await?;
-    let names = machine
-        .revision
-        .settings
-        .control_plane
-        .iter()
-        .flat_map(|settings| settings.etcd.keys());
-    let members = try_join_all(
-        names
-            .filter_map(|name| Etcd::named(name))
-            .map(|etcd| mount(machine, etcd, record)),
-    )
-    .await?;
+    let names = machine.revision.settings.control_plane.iter().flat_map(|settings| settings.etcd.keys());
+    let members =
+        try_join_all(names.filter_map(|name| Etcd::named(name)).map(|etcd| mount(machine, etcd, record))).await?;
 
-    let own = ControlPlaneAddress {
-        address: instance.address,
-        group: instance.group.clone(),
-        side: record.live,
-    };
+    let own = ControlPlaneAddress { address: instance.address, group: instance.group.clone(), side: record.live };
     let publish = |addresses: Option<ControlPlaneAddresses>| {
         let mut addresses = addresses.unwrap_or_default();
         // Holding the volumes proves that whoever held them before is gone.
-        addresses
-            .machines
-            .retain(|_, other| (&other.group, other.side) != (&own.group, own.side));
+        addresses.machines.retain(|_, other| (&other.group, other.side) != (&own.group, own.side));
         addresses.machines.insert(instance.id.clone(), own.clone());
         Some(addresses)
     };
@@ -72,27 +55,12 @@ pub(super) async fn claim(machine: &Machine) -> anyhow::Result<Vec<Member>> {
 
 async fn mount(machine: &Machine, etcd: Etcd, record: MemberRecord) -> anyhow::Result<Member> {
     let group = &machine.facts.instance.group;
-    let (volume, device) = wait_for(async || attach(machine, etcd, record.live).await)
-        .await
-        .map_err(|error| {
-            diagnosed(
-                problem::VOLUME,
-                format!(
-                    "the volume of etcd {} has not appeared: {error:#}",
-                    etcd.name
-                ),
-            )
-        })?;
+    let (volume, device) = wait_for(async || attach(machine, etcd, record.live).await).await.map_err(|error| {
+        diagnosed(problem::VOLUME, format!("the volume of etcd {} has not appeared: {error:#}", etcd.name))
+    })?;
     let genesis: Option<Genesis> = machine.store.get().await?;
-    let founders: Vec<_> = genesis
-        .iter()
-        .flat_map(|it| &it.members)
-        .filter(|it| it.etcd == etcd.name)
-        .collect();
-    let token = founders
-        .iter()
-        .find(|it| it.volume == volume && it.group == *group)
-        .map(|it| it.state);
+    let founders: Vec<_> = genesis.iter().flat_map(|it| &it.members).filter(|it| it.etcd == etcd.name).collect();
+    let token = founders.iter().find(|it| it.volume == volume && it.group == *group).map(|it| it.state);
     let own = Stamp {
         cluster_id: machine.cluster_id.clone(),
         etcd: etcd.name.to_owned(),
@@ -101,13 +69,7 @@ async fn mount(machine: &Machine, etcd: Etcd, record: MemberRecord) -> anyhow::R
         member_id: None,
     };
     let unusable = |reason: String| {
-        diagnosed(
-            problem::VOLUME,
-            format!(
-                "the volume {volume} of etcd {} was not used: {reason}",
-                etcd.name
-            ),
-        )
+        diagnosed(problem::VOLUME, format!("the volume {volume} of etcd {} was not used: {reason}", etcd.name))
     };
 
     let contents = match inspect(etcd, &device).await {
@@ -115,8 +77,7 @@ async fn mount(machine: &Machine, etcd: Etcd, record: MemberRecord) -> anyhow::R
         Err(_) if token == Some(GenesisUse::Unused) && !is_mounted(etcd) => Contents::Blank,
         found => found.map_err(|error| unusable(format!("{error:#}")))?,
     };
-    let decision =
-        decide(&contents, &own, token).map_err(|refusal| unusable(refusal.to_string()))?;
+    let decision = decide(&contents, &own, token).map_err(|refusal| unusable(refusal.to_string()))?;
     if contents == Contents::Blank {
         format(&device).await?;
         mount_device(etcd, &device).await?;
@@ -128,55 +89,36 @@ async fn mount(machine: &Machine, etcd: Etcd, record: MemberRecord) -> anyhow::R
     if token == Some(GenesisUse::Unused) {
         consume_token(machine, &volume).await?;
     }
-    let founders =
-        (decision == Use::Found).then(|| founders.iter().map(|it| it.group.clone()).collect());
-    Ok(Member {
-        etcd,
-        side: record.live,
-        stamp,
-        founders,
-    })
+    let founders = (decision == Use::Found).then(|| founders.iter().map(|it| it.group.clone()).collect());
+    Ok(Member { etcd, side: record.live, stamp, founders })
 }
 
 async fn attach(machine: &Machine, etcd: Etcd, side: Side) -> anyhow::Result<(String, PathBuf)> {
     let group = &machine.facts.instance.group;
     let volumes = machine.host.volumes().await?;
-    let volume = volumes
-        .into_iter()
-        .find(|it| (&*it.role.etcd, &it.role.group, it.role.side) == (etcd.name, group, side));
     let volume =
-        volume.with_context(|| format!("the provider has no volume on side {side} of {group}"))?;
+        volumes.into_iter().find(|it| (&*it.role.etcd, &it.role.group, it.role.side) == (etcd.name, group, side));
+    let volume = volume.with_context(|| format!("the provider has no volume on side {side} of {group}"))?;
     let device = machine.host.attach(&volume.id).await?;
-    ensure!(
-        device.exists(),
-        "{} is attached, but there is no device {}",
-        volume.id,
-        device.display()
-    );
+    ensure!(device.exists(), "{} is attached, but there is no device {}", volume.id, device.display());
     Ok((volume.id, device))
 }
 
 async fn inspect(etcd: Etcd, device: &Path) -> anyhow::Result<Contents> {
     if !is_mounted(etcd) {
         let mut start = Vec::new();
-        std::fs::File::open(device)?
-            .take(SIGNATURE_BYTES)
-            .read_to_end(&mut start)?;
+        std::fs::File::open(device)?.take(SIGNATURE_BYTES).read_to_end(&mut start)?;
         if start.iter().all(|&byte| byte == 0) {
             return Ok(Contents::Blank);
         }
         mount_device(etcd, device).await?;
     }
-    let has_data = Path::new(&etcd.data_dir())
-        .join("member/wal")
-        .try_exists()?;
+    let has_data = Path::new(&etcd.data_dir()).join("member/wal").try_exists()?;
     if !stamp_path(etcd).try_exists()? {
         return Ok(Contents::Unstamped { has_data });
     }
-    let stamp = kedger_store::decode(
-        &stamp_path(etcd).display().to_string(),
-        files::read(stamp_path(etcd))?.as_bytes(),
-    )?;
+    let stamp =
+        kedger_store::decode(&stamp_path(etcd).display().to_string(), files::read(stamp_path(etcd))?.as_bytes())?;
     Ok(Contents::Stamped { stamp, has_data })
 }
 
@@ -188,44 +130,13 @@ fn is_mounted(etcd: Etcd) -> bool {
 
 async fn format(device: &Path) -> anyhow::Result<()> {
     // etcd holds few files, and a small inode table and journal make this take milliseconds.
-    let options = [
-        "-q",
-        "-F",
-        "-m",
-        "0",
-        "-T",
-        "largefile4",
-        "-J",
-        "size=16",
-        "-E",
-        "nodiscard",
-    ];
-    run(
-        "mkfs.ext4",
-        options
-            .map(AsRef::as_ref)
-            .into_iter()
-            .chain([device.as_os_str()]),
-    )
-    .await
-    .map(drop)
+    let options = ["-q", "-F", "-m", "0", "-T", "largefile4", "-J", "size=16", "-E", "nodiscard"];
+    run("mkfs.ext4", options.map(AsRef::as_ref).into_iter().chain([device.as_os_str()])).await.map(drop)
 }
 
 async fn mount_device(etcd: Etcd, device: &Path) -> anyhow::Result<()> {
     files::make_dir(etcd.mount_point())?;
-    run(
-        "mount",
-        [
-            "-t",
-            "ext4",
-            "-o",
-            "noatime",
-            &device.display().to_string(),
-            &etcd.mount_point(),
-        ],
-    )
-    .await
-    .map(drop)
+    run("mount", ["-t", "ext4", "-o", "noatime", &device.display().to_string(), &etcd.mount_point()]).await.map(drop)
 }
 
 fn stamp_path(etcd: Etcd) -> PathBuf {
@@ -233,27 +144,14 @@ fn stamp_path(etcd: Etcd) -> PathBuf {
 }
 
 pub(super) fn write_stamp(etcd: Etcd, stamp: &Stamp) -> anyhow::Result<()> {
-    files::write_durably(
-        stamp_path(etcd),
-        kedger_store::encode(&kedger_store::Key::new(STAMP)?, stamp)?,
-        0o644,
-    )
+    files::write_durably(stamp_path(etcd), kedger_store::encode(&kedger_store::Key::new(STAMP)?, stamp)?, 0o644)
 }
 
 async fn consume_token(machine: &Machine, volume: &str) -> anyhow::Result<()> {
     let consume = |genesis: Option<Genesis>| {
         let mut genesis = genesis?;
-        genesis
-            .members
-            .iter_mut()
-            .filter(|it| it.volume == volume)
-            .for_each(|it| it.state = GenesisUse::Consumed);
+        genesis.members.iter_mut().filter(|it| it.volume == volume).for_each(|it| it.state = GenesisUse::Consumed);
         Some(genesis)
     };
-    machine
-        .store
-        .modify(consume)
-        .await
-        .map(drop)
-        .context("cannot use up the genesis token")
+    machine.store.modify(consume).await.map(drop).context("cannot use up the genesis token")
 }

@@ -21,16 +21,8 @@ pub(crate) async fn join(machine: &Machine) -> anyhow::Result<()> {
     if profiles.iter().all(|(name, _)| credentials::exists(name)) {
         return Ok(());
     }
-    let trust: Trust = machine
-        .store
-        .get()
-        .await?
-        .context("the state store has no CA certificate")?;
-    files::write(
-        layout::certificate(authority::KUBERNETES),
-        &trust.ca_certificate,
-        0o644,
-    )?;
+    let trust: Trust = machine.store.get().await?.context("the state store has no CA certificate")?;
+    files::write(layout::certificate(authority::KUBERNETES), &trust.ca_certificate, 0o644)?;
 
     let mut keys = BTreeMap::new();
     let mut signing_requests = BTreeMap::new();
@@ -43,11 +35,7 @@ pub(crate) async fn join(machine: &Machine) -> anyhow::Result<()> {
     let mut response = wait_for(async || ask_any(machine, &trust, &body).await).await?;
 
     let own = &machine.facts.instance.id;
-    ensure!(
-        response.node_name == *own,
-        "the join server named this machine {}, but it is {own}",
-        response.node_name
-    );
+    ensure!(response.node_name == *own, "the join server named this machine {}, but it is {own}", response.node_name);
     for (name, key) in keys {
         let certificate = response
             .certificates
@@ -71,37 +59,24 @@ async fn ask_any(machine: &Machine, trust: &Trust, body: &[u8]) -> anyhow::Resul
     Err(failure)
 }
 
-async fn ask(
-    machine: &Machine,
-    trust: &Trust,
-    server: Ipv4Addr,
-    body: &[u8],
-) -> anyhow::Result<Response> {
+async fn ask(machine: &Machine, trust: &Trust, server: Ipv4Addr, body: &[u8]) -> anyhow::Result<Response> {
     let name = layout::internal_api_name(&machine.revision.cluster);
-    let client = https_client(&trust.ca_certificate, None)?
-        .resolve(&name, SocketAddr::from((server, JOIN_PORT)))
-        .build()?;
+    let client =
+        https_client(&trust.ca_certificate, None)?.resolve(&name, SocketAddr::from((server, JOIN_PORT))).build()?;
     let proof = machine.host.prove(Digest::of(body)).await?;
-    let request = client
-        .post(format!("https://{name}:{JOIN_PORT}{PATH}"))
-        .header(PROOF_HEADER, proof)
-        .body(body.to_vec());
-    let response = request.send().await.map_err(|error| {
-        anyhow!(
-            "the join server at {server} does not answer: {}",
-            root_cause(&error)
-        )
-    })?;
+    let request =
+        client.post(format!("https://{name}:{JOIN_PORT}{PATH}")).header(PROOF_HEADER, proof).body(body.to_vec());
+    let response = request
+        .send()
+        .await
+        .map_err(|error| anyhow!("the join server at {server} does not answer: {}", root_cause(&error)))?;
     let status = response.status();
     if status.is_success() {
         return Ok(response.json().await?);
     }
     let reason = response.text().await.unwrap_or_default();
     Err(if status.is_client_error() {
-        diagnosed(
-            problem::JOIN_REFUSED,
-            format!("the join server at {server} refused: {reason}"),
-        )
+        diagnosed(problem::JOIN_REFUSED, format!("the join server at {server} refused: {reason}"))
     } else {
         anyhow!("the join server at {server} cannot decide: {reason}")
     })

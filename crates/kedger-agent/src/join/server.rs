@@ -57,12 +57,9 @@ pub(crate) struct Server {
 
 impl Server {
     pub async fn bind(cluster: &str, issuer: Issuer) -> anyhow::Result<Self> {
-        let profile =
-            credentials::profile(Usage::Server, "kedger-join", &[internal_api_name(cluster)]);
+        let profile = credentials::profile(Usage::Server, "kedger-join", &[internal_api_name(cluster)]);
         let identity = issuer.authority.issue(&profile, Timestamp::now())?;
-        let chain = vec![CertificateDer::from_pem_slice(
-            identity.certificate.as_bytes(),
-        )?];
+        let chain = vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes())?];
         let key = PrivateKeyDer::from_pem_slice(identity.key.pem().as_bytes())?;
         let tls = rustls::ServerConfig::builder_with_provider(Arc::new(kedger_assets::crypto()))
             .with_safe_default_protocol_versions()?
@@ -75,11 +72,7 @@ impl Server {
             .route(PATH, axum::routing::post(handle))
             .layer(DefaultBodyLimit::max(LARGEST_BODY))
             .with_state(Arc::new(issuer));
-        Ok(Self {
-            listener,
-            tls: TlsAcceptor::from(Arc::new(tls)),
-            router,
-        })
+        Ok(Self { listener, tls: TlsAcceptor::from(Arc::new(tls)), router })
     }
 
     pub async fn serve(self) -> Infallible {
@@ -88,15 +81,10 @@ impl Server {
                 tokio::time::sleep(ACCEPT_RETRY).await;
                 continue;
             };
-            let (tls, service) = (
-                self.tls.clone(),
-                TowerToHyperService::new(self.router.clone()),
-            );
+            let (tls, service) = (self.tls.clone(), TowerToHyperService::new(self.router.clone()));
             tokio::spawn(tokio::time::timeout(CONNECTION_TIMEOUT, async move {
                 let stream = TokioIo::new(tls.accept(stream).await?);
-                hyper::server::conn::http1::Builder::new()
-                    .serve_connection(stream, service)
-                    .await?;
+                hyper::server::conn::http1::Builder::new().serve_connection(stream, service).await?;
                 anyhow::Ok(())
             }));
         }
@@ -108,9 +96,7 @@ async fn handle(
     headers: HeaderMap,
     body: Bytes,
 ) -> Result<Json<Response>, (StatusCode, String)> {
-    let proof = headers
-        .get(PROOF_HEADER)
-        .and_then(|value| value.to_str().ok());
+    let proof = headers.get(PROOF_HEADER).and_then(|value| value.to_str().ok());
     let outcome = issuer.decide(proof, &body).await;
     match &outcome {
         Ok(response) => tracing::info!(node = response.node_name, "joined"),
@@ -124,77 +110,48 @@ async fn handle(
 
 impl Issuer {
     async fn decide(&self, proof: Option<&str>, body: &[u8]) -> Result<Response, Denial> {
-        let proof = proof
-            .ok_or_else(|| Denial::Refused("the request has no proof of identity".to_owned()))?;
-        let instance =
-            self.host
-                .verify(proof, Digest::of(body))
-                .await
-                .map_err(|error| match error.transient {
-                    true => Denial::Undecided(error.message),
-                    false => {
-                        Denial::Refused(format!("the proof of identity is not valid: {error}"))
-                    }
-                })?;
+        let proof = proof.ok_or_else(|| Denial::Refused("the request has no proof of identity".to_owned()))?;
+        let instance = self.host.verify(proof, Digest::of(body)).await.map_err(|error| match error.transient {
+            true => Denial::Undecided(error.message),
+            false => Denial::Refused(format!("the proof of identity is not valid: {error}")),
+        })?;
         let response = sign(&self.authority, &instance, body, Timestamp::now())?;
         // Whatever can reach a machine's credentials must not become its kubelet later on.
         if self.has_joined(&instance.id).await? {
-            return Err(Denial::Refused(format!(
-                "{} has joined already",
-                instance.id
-            )));
+            return Err(Denial::Refused(format!("{} has joined already", instance.id)));
         }
         Ok(response)
     }
 
     async fn has_joined(&self, node: &str) -> Result<bool, Denial> {
-        let found = kube::Api::<Node>::all(self.client.clone())
-            .get_metadata_opt(node)
-            .await;
-        Ok(found
-            .map_err(|error| Denial::Undecided(format!("cannot look for the Node: {error}")))?
-            .is_some())
+        let found = kube::Api::<Node>::all(self.client.clone()).get_metadata_opt(node).await;
+        Ok(found.map_err(|error| Denial::Undecided(format!("cannot look for the Node: {error}")))?.is_some())
     }
 }
 
 /// Signs what a proven machine asks for, if all of it is that machine's own.
-fn sign(
-    authority: &Authority,
-    instance: &Instance,
-    body: &[u8],
-    now: Timestamp,
-) -> Result<Response, Denial> {
+fn sign(authority: &Authority, instance: &Instance, body: &[u8], now: Timestamp) -> Result<Response, Denial> {
     let id = &instance.id;
     if instance.role != Role::Node {
-        return Err(Denial::Refused(format!(
-            "{id} is a {} machine, and only workers join here",
-            instance.role
-        )));
+        return Err(Denial::Refused(format!("{id} is a {} machine, and only workers join here", instance.role)));
     }
-    let request: Request = serde_json::from_slice(body)
-        .map_err(|error| Denial::Refused(format!("the request is malformed: {error}")))?;
+    let request: Request =
+        serde_json::from_slice(body).map_err(|error| Denial::Refused(format!("the request is malformed: {error}")))?;
     let profiles = credentials::node_profiles(instance);
-    let mut response = Response {
-        node_name: id.clone(),
-        certificates: Default::default(),
-    };
+    let mut response = Response { node_name: id.clone(), certificates: Default::default() };
     for (name, pem) in request.signing_requests {
         let Some((_, profile)) = profiles.iter().find(|(known, _)| *known == name) else {
-            return Err(Denial::Refused(format!(
-                "a worker gets no certificate called {name:?}"
-            )));
+            return Err(Denial::Refused(format!("a worker gets no certificate called {name:?}")));
         };
-        let signing = SigningRequest::parse(&pem)
-            .map_err(|error| Denial::Refused(format!("{name}: {error}")))?;
+        let signing = SigningRequest::parse(&pem).map_err(|error| Denial::Refused(format!("{name}: {error}")))?;
         if signing.common_name() != profile.common_name {
             let (asked, own) = (signing.common_name(), &profile.common_name);
             return Err(Denial::Refused(format!(
                 "{id} asked for the certificate of {asked:?}, but may only have {own:?}"
             )));
         }
-        let certificate = authority
-            .sign(&signing, profile, now)
-            .map_err(|error| Denial::Undecided(error.to_string()))?;
+        let certificate =
+            authority.sign(&signing, profile, now).map_err(|error| Denial::Undecided(error.to_string()))?;
         response.certificates.insert(name, certificate);
     }
     Ok(response)
@@ -218,30 +175,16 @@ mod tests {
             revision: Digest::of(b""),
             launched_at: now,
         };
-        let pem = PrivateKey::generate()
-            .unwrap()
-            .signing_request(common_name)
-            .unwrap();
-        let body = serde_json::to_vec(&Request {
-            signing_requests: [(leaf.to_owned(), pem)].into(),
-        })
-        .unwrap();
-        sign(
-            &Authority::generate("ca", now).unwrap(),
-            &instance,
-            &body,
-            now,
-        )
+        let pem = PrivateKey::generate().unwrap().signing_request(common_name).unwrap();
+        let body = serde_json::to_vec(&Request { signing_requests: [(leaf.to_owned(), pem)].into() }).unwrap();
+        sign(&Authority::generate("ca", now).unwrap(), &instance, &body, now)
     }
 
     #[test]
     fn a_worker_is_named_by_its_instance_id() {
         let response = ask(Role::Node, "kubelet", "system:node:i-1").unwrap();
         let client = CertificateInfo::parse(&response.certificates["kubelet"]).unwrap();
-        assert_eq!(
-            (&*client.common_name, client.organization.as_deref()),
-            ("system:node:i-1", Some("system:nodes"))
-        );
+        assert_eq!((&*client.common_name, client.organization.as_deref()), ("system:node:i-1", Some("system:nodes")));
 
         let response = ask(Role::Node, "kubelet-serving", "system:node:i-1").unwrap();
         let serving = CertificateInfo::parse(&response.certificates["kubelet-serving"]).unwrap();
@@ -256,10 +199,7 @@ mod tests {
             (Role::Node, "kube-apiserver", "system:node:i-1"),
             (Role::Bastion, "kubelet", "system:node:i-1"),
         ] {
-            assert!(
-                matches!(ask(role, leaf, name), Err(Denial::Refused(_))),
-                "{role} {leaf} {name}"
-            );
+            assert!(matches!(ask(role, leaf, name), Err(Denial::Refused(_))), "{role} {leaf} {name}");
         }
     }
 }

@@ -27,14 +27,8 @@ const RESYNC: Duration = Duration::from_secs(60);
 pub(crate) async fn keep(machine: &Machine, ready: &SetOnce<()>) -> Infallible {
     let (members, mut changes) = tokio::sync::watch::channel(BTreeMap::new());
     let follow = async {
-        let client = machine
-            .reporter
-            .persist("kubenet", async || connect(machine).await)
-            .await;
-        let mut events = std::pin::pin!(watcher::watcher(
-            Api::<Node>::all(client),
-            watcher::Config::default()
-        ));
+        let client = machine.reporter.persist("kubenet", async || connect(machine).await).await;
+        let mut events = std::pin::pin!(watcher::watcher(Api::<Node>::all(client), watcher::Config::default()));
         let mut listed = BTreeMap::new();
         loop {
             match events.next().await {
@@ -54,16 +48,9 @@ pub(crate) async fn keep(machine: &Machine, ready: &SetOnce<()>) -> Infallible {
             let members = changes.borrow_and_update().clone();
             let mut next = RESYNC;
             if let Some(own) = members.get(&machine.facts.instance.id) {
-                let peers: Vec<Member> = members
-                    .values()
-                    .copied()
-                    .filter(|member| member != own)
-                    .collect();
+                let peers: Vec<Member> = members.values().copied().filter(|member| member != own).collect();
                 let outcome = wiring::apply(&machine.revision.settings.network, *own, &peers).await;
-                match machine
-                    .reporter
-                    .outcome("kubenet", outcome.context("cannot set up the pod network"))
-                {
+                match machine.reporter.outcome("kubenet", outcome.context("cannot set up the pod network")) {
                     Some(()) => drop(ready.set(())),
                     None => next = RETRY,
                 }
@@ -77,27 +64,17 @@ pub(crate) async fn keep(machine: &Machine, ready: &SetOnce<()>) -> Infallible {
 /// A kubelet may read only its own Node, so this borrows kube-proxy's right to watch them all.
 async fn connect(machine: &Machine) -> anyhow::Result<kube::Client> {
     let credential = Credential::Embedded(credentials::load(leaf::KUBE_PROXY)?);
-    Ok(
-        kedger_cluster::connect(&credentials::kubeconfig(machine.revision.role, credential)?)
-            .await?,
-    )
+    Ok(kedger_cluster::connect(&credentials::kubeconfig(machine.revision.role, credential)?).await?)
 }
 
 /// Takes in one event, and says whether the members changed. A listing counts only once it is whole.
-fn absorb(
-    members: &mut BTreeMap<String, Member>,
-    listed: &mut BTreeMap<String, Member>,
-    event: Event<Node>,
-) -> bool {
+fn absorb(members: &mut BTreeMap<String, Member>, listed: &mut BTreeMap<String, Member>, event: Event<Node>) -> bool {
     match event {
         Event::Init => listed.clear(),
-        Event::InitApply(node) => {
-            listed.extend(member(&node).map(|member| (node.name_any(), member)))
-        }
+        Event::InitApply(node) => listed.extend(member(&node).map(|member| (node.name_any(), member))),
         Event::InitDone => return std::mem::replace(members, std::mem::take(listed)) != *members,
         Event::Apply(node) => {
-            return member(&node)
-                .is_some_and(|member| members.insert(node.name_any(), member) != Some(member));
+            return member(&node).is_some_and(|member| members.insert(node.name_any(), member) != Some(member));
         }
         Event::Delete(node) => return members.remove(&node.name_any()).is_some(),
     }
@@ -107,9 +84,6 @@ fn absorb(
 fn member(node: &Node) -> Option<Member> {
     let pods = node.spec.as_ref()?.pod_cidr.as_ref()?.parse().ok()?;
     let addresses = node.status.as_ref()?.addresses.as_ref()?;
-    let address = addresses
-        .iter()
-        .filter(|it| it.type_ == "InternalIP")
-        .find_map(|it| it.address.parse().ok())?;
+    let address = addresses.iter().filter(|it| it.type_ == "InternalIP").find_map(|it| it.address.parse().ok())?;
     Some(Member { address, pods })
 }

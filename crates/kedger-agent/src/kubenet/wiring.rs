@@ -51,27 +51,17 @@ struct Route {
 }
 
 /// Makes the Node's network what it should be. The CNI file comes last, as it makes the Node Ready.
-pub(super) async fn apply(
-    network: &ClusterNetwork,
-    own: Member,
-    peers: &[Member],
-) -> anyhow::Result<()> {
+pub(super) async fn apply(network: &ClusterNetwork, own: Member, peers: &[Member]) -> anyhow::Result<()> {
     let links: Vec<Link> = serde_json::from_str(&run("ip", ["-json", "address"]).await?)?;
     let address = own.address.to_string();
-    let uplink = links
-        .iter()
-        .find(|link| link.addr_info.iter().any(|it| it.local == address));
-    let mtu = uplink
-        .with_context(|| format!("no interface has the address {address}"))?
-        .mtu
-        .saturating_sub(VXLAN_OVERHEAD);
+    let uplink = links.iter().find(|link| link.addr_info.iter().any(|it| it.local == address));
+    let mtu =
+        uplink.with_context(|| format!("no interface has the address {address}"))?.mtu.saturating_sub(VXLAN_OVERHEAD);
 
     let mut batch = String::new();
     let mut routes: Vec<Route> = Vec::new();
     if links.iter().any(|link| link.ifname == DEVICE) {
-        routes = serde_json::from_str(
-            &run("ip", ["-json", "-4", "route", "show", "dev", DEVICE]).await?,
-        )?;
+        routes = serde_json::from_str(&run("ip", ["-json", "-4", "route", "show", "dev", DEVICE]).await?)?;
     } else {
         // The MAC is set at creation, or systemd replaces it.
         let mac = own.mac();
@@ -80,40 +70,23 @@ pub(super) async fn apply(
             "link add {DEVICE} address {mac} mtu {mtu} type vxlan id 1 local {address} dstport 4789 nolearning"
         )?;
     }
-    let routed: Vec<Ipv4Net> = routes
-        .iter()
-        .filter_map(|route| route.dst.parse().ok())
-        .collect();
+    let routed: Vec<Ipv4Net> = routes.iter().filter_map(|route| route.dst.parse().ok()).collect();
     batch += &route_commands(own, peers, &routed);
     run_with_input("ip", ["-batch", "-"], &batch).await?;
 
-    let forwarding = peers.iter().map(|peer| {
-        format!(
-            "fdb replace {} dev {DEVICE} dst {} self permanent\n",
-            peer.mac(),
-            peer.address
-        )
-    });
+    let forwarding = peers
+        .iter()
+        .map(|peer| format!("fdb replace {} dev {DEVICE} dst {} self permanent\n", peer.mac(), peer.address));
     run_with_input("bridge", ["-batch", "-"], &forwarding.collect::<String>()).await?;
 
     masquerade(network, own).await?;
-    files::write(
-        format!("{CNI_CONFIG_DIR}/10-kubenet.conflist"),
-        cni_config(own, mtu),
-        0o644,
-    )
+    files::write(format!("{CNI_CONFIG_DIR}/10-kubenet.conflist"), cni_config(own, mtu), 0o644)
 }
 
 fn route_commands(own: Member, peers: &[Member], routed: &[Ipv4Net]) -> String {
-    let device = format!(
-        "address replace {}/32 dev {DEVICE}\nlink set {DEVICE} up\n",
-        own.pods.network()
-    );
+    let device = format!("address replace {}/32 dev {DEVICE}\nlink set {DEVICE} up\n", own.pods.network());
     let is_stale = |pods: &&Ipv4Net| !peers.iter().any(|peer| peer.pods == **pods);
-    let removals = routed
-        .iter()
-        .filter(is_stale)
-        .map(|pods| format!("route delete {pods} dev {DEVICE}\n"));
+    let removals = routed.iter().filter(is_stale).map(|pods| format!("route delete {pods} dev {DEVICE}\n"));
     let additions = peers.iter().map(|peer| {
         let (gateway, mac, pods) = (peer.pods.network(), peer.mac(), peer.pods);
         format!(
@@ -121,10 +94,7 @@ fn route_commands(own: Member, peers: &[Member], routed: &[Ipv4Net]) -> String {
              route replace {pods} via {gateway} dev {DEVICE} onlink\n"
         )
     });
-    std::iter::once(device)
-        .chain(removals)
-        .chain(additions)
-        .collect()
+    std::iter::once(device).chain(removals).chain(additions).collect()
 }
 
 /// Pods keep their own address within the cluster, and take the Node's outside it.
@@ -134,17 +104,7 @@ async fn masquerade(network: &ClusterNetwork, own: Member) -> anyhow::Result<()>
         network.pod_cidr, network.non_masquerade_cidr, own.pods,
     );
     run_with_input("iptables-restore", ["--wait", "--noflush"], &rules).await?;
-    let jump = |verb| {
-        [
-            "--wait",
-            "--table",
-            "nat",
-            verb,
-            "POSTROUTING",
-            "--jump",
-            CHAIN,
-        ]
-    };
+    let jump = |verb| ["--wait", "--table", "nat", verb, "POSTROUTING", "--jump", CHAIN];
     if run("iptables", jump("--check")).await.is_err() {
         run("iptables", jump("--append")).await?;
     }
@@ -176,10 +136,7 @@ mod tests {
     use super::*;
 
     fn member(address: &str, pods: &str) -> Member {
-        Member {
-            address: address.parse().unwrap(),
-            pods: pods.parse().unwrap(),
-        }
+        Member { address: address.parse().unwrap(), pods: pods.parse().unwrap() }
     }
 
     #[test]

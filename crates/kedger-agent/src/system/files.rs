@@ -19,17 +19,12 @@ pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>, mode: u32) -> an
 }
 
 /// Like [`write`], for a file that must survive a loss of power. Others are written again at boot.
-pub fn write_durably(
-    path: impl AsRef<Path>,
-    content: impl AsRef<[u8]>,
-    mode: u32,
-) -> anyhow::Result<()> {
+pub fn write_durably(path: impl AsRef<Path>, content: impl AsRef<[u8]>, mode: u32) -> anyhow::Result<()> {
     replace(path.as_ref(), content.as_ref(), mode, true)
 }
 
 fn replace(path: &Path, content: &[u8], mode: u32, durably: bool) -> anyhow::Result<()> {
-    let has_mode =
-        fs::metadata(path).is_ok_and(|found| found.permissions().mode() & 0o7777 == mode);
+    let has_mode = fs::metadata(path).is_ok_and(|found| found.permissions().mode() & 0o7777 == mode);
     if has_mode && fs::read(path).is_ok_and(|found| found == content) {
         return Ok(());
     }
@@ -38,8 +33,7 @@ fn replace(path: &Path, content: &[u8], mode: u32, durably: bool) -> anyhow::Res
         fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(content)?;
-        file.as_file()
-            .set_permissions(Permissions::from_mode(mode))?;
+        file.as_file().set_permissions(Permissions::from_mode(mode))?;
         if durably {
             file.as_file().sync_all()?;
         }
@@ -47,9 +41,7 @@ fn replace(path: &Path, content: &[u8], mode: u32, durably: bool) -> anyhow::Res
             Ok(_) if durably => fs::File::open(folder)?.sync_all(),
             Ok(_) => Ok(()),
             // A mount point cannot be renamed over, and /etc/hosts is often one.
-            Err(error) if error.error.kind() == std::io::ErrorKind::ResourceBusy => {
-                fs::write(path, content)
-            }
+            Err(error) if error.error.kind() == std::io::ErrorKind::ResourceBusy => fs::write(path, content),
             Err(error) => Err(error.error),
         }
     };

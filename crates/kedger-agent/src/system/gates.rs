@@ -11,9 +11,7 @@ const POLL: Duration = Duration::from_millis(50);
 
 /// Lets units start.
 pub fn open(units: &[&str]) -> anyhow::Result<()> {
-    units
-        .iter()
-        .try_for_each(|unit| super::files::write(gate(unit), "", 0o644))
+    units.iter().try_for_each(|unit| super::files::write(gate(unit), "", 0o644))
 }
 
 /// Returns once a unit may start. The deadline is the agent's, which reports why a gate is shut.

@@ -16,10 +16,7 @@ use tokio::process::Command;
 const PROGRAM_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Runs a program, with no shell, and returns its output.
-pub async fn run(
-    program: &str,
-    args: impl IntoIterator<Item = impl AsRef<OsStr>>,
-) -> anyhow::Result<String> {
+pub async fn run(program: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> anyhow::Result<String> {
     run_with_input(program, args, "").await
 }
 
@@ -30,21 +27,11 @@ pub async fn run_with_input(
     input: &str,
 ) -> anyhow::Result<String> {
     let mut command = Command::new(program);
-    command
-        .args(args)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .kill_on_drop(true);
-    let words: Vec<_> = command
-        .as_std()
-        .get_args()
-        .map(OsStr::to_string_lossy)
-        .collect();
+    command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let words: Vec<_> = command.as_std().get_args().map(OsStr::to_string_lossy).collect();
     let line = format!("{program} {}", words.join(" "));
-    let mut child = command
-        .spawn()
-        .with_context(|| format!("cannot run {program}; does the machine's image have it?"))?;
+    let mut child =
+        command.spawn().with_context(|| format!("cannot run {program}; does the machine's image have it?"))?;
     let stdin = child.stdin.take();
     let feed = async {
         if let Some(mut stdin) = stdin {
@@ -53,22 +40,14 @@ pub async fn run_with_input(
         }
     };
     let finish = async { tokio::join!(feed, child.wait_with_output()).1 };
-    let output = tokio::time::timeout(PROGRAM_TIMEOUT, finish)
-        .await
-        .with_context(|| format!("`{line}` hangs"))??;
+    let output = tokio::time::timeout(PROGRAM_TIMEOUT, finish).await.with_context(|| format!("`{line}` hangs"))??;
     if !output.status.success() {
-        bail!(
-            "`{line}` failed ({}): {}",
-            output.status,
-            String::from_utf8_lossy(&output.stderr).trim()
-        );
+        bail!("`{line}` failed ({}): {}", output.status, String::from_utf8_lossy(&output.stderr).trim());
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// Runs `systemctl`.
-pub async fn systemctl(
-    args: impl IntoIterator<Item = impl AsRef<OsStr>>,
-) -> anyhow::Result<String> {
+pub async fn systemctl(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> anyhow::Result<String> {
     run("systemctl", args).await
 }

@@ -22,31 +22,19 @@ pub async fn start(rendering: &Rendering, shares_kernel: bool) -> anyhow::Result
         files::write(&file.path, &file.content, file.mode)?;
     }
     if !rendering.masked.is_empty() {
-        act_on(
-            &["mask", "--now", "--force", "--no-reload"],
-            &rendering.masked,
-        )
-        .await?;
+        act_on(&["mask", "--now", "--force", "--no-reload"], &rendering.masked).await?;
     }
     systemctl(["daemon-reload"]).await?;
     // Hooks first, so that their jobs are queued before any unit that they must precede.
     if !rendering.hooks.is_empty() {
-        act_on(&["start", "--no-block"], &rendering.hooks)
-            .await
-            .context("cannot start the manifest's hooks")?;
+        act_on(&["start", "--no-block"], &rendering.hooks).await.context("cannot start the manifest's hooks")?;
     }
     act_on(&["start", "--no-block"], &rendering.services).await?;
     files::write(STARTED, "", 0o644)
 }
 
 async fn act_on(verb: &[&str], units: &[String]) -> anyhow::Result<String> {
-    systemctl(
-        verb.iter()
-            .copied()
-            .chain(["--"])
-            .chain(units.iter().map(String::as_str)),
-    )
-    .await
+    systemctl(verb.iter().copied().chain(["--"]).chain(units.iter().map(String::as_str))).await
 }
 
 async fn prepare_kernel(shares_kernel: bool) -> anyhow::Result<()> {

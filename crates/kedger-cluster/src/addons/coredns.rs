@@ -136,14 +136,12 @@ fn pod(cluster: &Cluster) -> Value {
 fn tolerations(cluster: &Cluster) -> Vec<Value> {
     let mut tolerations = vec![json!({ "key": "CriticalAddonsOnly", "operator": "Exists" })];
     let has_open_worker = cluster.groups.iter().any(|group| {
-        let repels = |taint: &kedger_spec::Taint| {
-            taint.effect != "PreferNoSchedule" && taint.key != "CriticalAddonsOnly"
-        };
+        let repels =
+            |taint: &kedger_spec::Taint| taint.effect != "PreferNoSchedule" && taint.key != "CriticalAddonsOnly";
         group.role == Role::Node && group.min_size > 0 && !group.settings.taints.iter().any(repels)
     });
     if !has_open_worker {
-        tolerations
-            .push(json!({ "key": "node-role.kubernetes.io/control-plane", "operator": "Exists" }));
+        tolerations.push(json!({ "key": "node-role.kubernetes.io/control-plane", "operator": "Exists" }));
     }
     tolerations
 }

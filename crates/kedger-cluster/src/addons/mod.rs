@@ -51,16 +51,11 @@ fn kubelet_access() -> Value {
 pub async fn apply(client: &kube::Client, addons: &Addons) -> Result<(), ApiError> {
     for (addon, objects) in &addons.addons {
         for value in objects {
-            let malformed =
-                |cause: String| ApiError::new(format!("read the add-on {addon}"), cause);
-            let object: DynamicObject = serde_json::from_value(value.clone())
-                .map_err(|error| malformed(error.to_string()))?;
-            let types = object
-                .types
-                .as_ref()
-                .ok_or_else(|| malformed("an object has no kind".to_owned()))?;
-            let kind =
-                GroupVersionKind::try_from(types).map_err(|error| malformed(error.to_string()))?;
+            let malformed = |cause: String| ApiError::new(format!("read the add-on {addon}"), cause);
+            let object: DynamicObject =
+                serde_json::from_value(value.clone()).map_err(|error| malformed(error.to_string()))?;
+            let types = object.types.as_ref().ok_or_else(|| malformed("an object has no kind".to_owned()))?;
+            let kind = GroupVersionKind::try_from(types).map_err(|error| malformed(error.to_string()))?;
             let resource = ApiResource::from_gvk(&kind);
             let api: Api<DynamicObject> = match object.namespace() {
                 Some(namespace) => Api::namespaced_with(client.clone(), &namespace, &resource),
@@ -68,15 +63,7 @@ pub async fn apply(client: &kube::Client, addons: &Addons) -> Result<(), ApiErro
             };
             let name = object.name_any();
             let action = format!("apply {} {name} of the add-on {addon}", kind.kind);
-            request(
-                &action,
-                api.patch(
-                    &name,
-                    &PatchParams::apply(MANAGER).force(),
-                    &Patch::Apply(value),
-                ),
-            )
-            .await?;
+            request(&action, api.patch(&name, &PatchParams::apply(MANAGER).force(), &Patch::Apply(value))).await?;
         }
     }
     Ok(())

@@ -13,28 +13,14 @@ use super::{ApiView, Evidence, ExpectedGroup, Failure, NodeRow, Report, Verdict}
 pub fn assess(evidence: &Evidence) -> Verdict {
     let mut verdict = Verdict::default();
     let faults = evidence.world.faults.iter();
-    verdict
-        .failures
-        .extend(faults.map(|fault| Failure::new("Provider", "provider", "provider-fault", fault)));
+    verdict.failures.extend(faults.map(|fault| Failure::new("Provider", "provider", "provider-fault", fault)));
     if let Err(error) = &evidence.api {
-        verdict.failures.push(Failure::new(
-            "API",
-            "apiserver",
-            "api-unreachable",
-            error.to_string(),
-        ));
+        verdict.failures.push(Failure::new("API", "apiserver", "api-unreachable", error.to_string()));
     }
     let mut excused = BTreeSet::new();
     for group in &evidence.groups {
-        let machines: Vec<_> = evidence
-            .world
-            .instances
-            .iter()
-            .filter(|it| it.group == group.name)
-            .collect();
-        verdict
-            .failures
-            .extend(group_failure(evidence, group, machines.len()));
+        let machines: Vec<_> = evidence.world.instances.iter().filter(|it| it.group == group.name).collect();
+        verdict.failures.extend(group_failure(evidence, group, machines.len()));
         let failing: Vec<_> = machines
             .iter()
             .map(|machine| (machine, machine_failures(evidence, machine)))
@@ -43,49 +29,29 @@ pub fn assess(evidence: &Evidence) -> Verdict {
         if group.role == Role::Node && failing.len() <= evidence.max_unready_nodes {
             excused.extend(failing.iter().map(|(machine, _)| machine.id.as_str()));
         } else {
-            verdict
-                .failures
-                .extend(failing.into_iter().flat_map(|(_, failures)| failures));
+            verdict.failures.extend(failing.into_iter().flat_map(|(_, failures)| failures));
         }
     }
     for etcd in &evidence.etcd {
         verdict.failures.extend(etcd_failures(evidence, etcd));
     }
     if let Ok(api) = &evidence.api {
-        verdict
-            .failures
-            .extend(workload_failures(evidence, api, &excused));
+        verdict.failures.extend(workload_failures(evidence, api, &excused));
         verdict.nodes = node_rows(evidence, api);
     }
     verdict
 }
 
 fn group_failure(evidence: &Evidence, group: &ExpectedGroup, running: usize) -> Option<Failure> {
-    let failure =
-        |id, message: String| Some(Failure::new("InstanceGroup", &group.name, id, message));
-    let Some(state) = evidence
-        .world
-        .groups
-        .iter()
-        .find(|state| state.name == group.name)
-    else {
-        return failure(
-            "group-missing",
-            "the group has not been made; run `kedger update cluster --yes`".to_owned(),
-        );
+    let failure = |id, message: String| Some(Failure::new("InstanceGroup", &group.name, id, message));
+    let Some(state) = evidence.world.groups.iter().find(|state| state.name == group.name) else {
+        return failure("group-missing", "the group has not been made; run `kedger update cluster --yes`".to_owned());
     };
     if running >= state.desired as usize {
         return None;
     }
-    let cause = state
-        .launch_error
-        .as_ref()
-        .map(|error| format!(": {error}"))
-        .unwrap_or_default();
-    failure(
-        "group-short",
-        format!("it has {running} of {} machines{cause}", state.desired),
-    )
+    let cause = state.launch_error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+    failure("group-short", format!("it has {running} of {} machines{cause}", state.desired))
 }
 
 fn machine_failures(evidence: &Evidence, machine: &Instance) -> Vec<Failure> {
@@ -100,26 +66,12 @@ fn machine_failures(evidence: &Evidence, machine: &Instance) -> Vec<Failure> {
             return vec![failure("status-unreadable", error.clone())];
         }
         Some(Report::Silent { console }) => {
-            let last = console
-                .lines()
-                .rev()
-                .find(|line| !line.trim().is_empty())
-                .unwrap_or("nothing");
-            let id = if last.contains("wrong SHA-256") {
-                problem::ASSET_HASH
-            } else {
-                "agent-silent"
-            };
-            return vec![failure(
-                id,
-                format!("{not_joined}: its agent has not reported; its console says: {last}"),
-            )];
+            let last = console.lines().rev().find(|line| !line.trim().is_empty()).unwrap_or("nothing");
+            let id = if last.contains("wrong SHA-256") { problem::ASSET_HASH } else { "agent-silent" };
+            return vec![failure(id, format!("{not_joined}: its agent has not reported; its console says: {last}"))];
         }
         None => {
-            return vec![failure(
-                "agent-silent",
-                format!("{not_joined}: its agent has not reported"),
-            )];
+            return vec![failure("agent-silent", format!("{not_joined}: its agent has not reported"))];
         }
     };
     if !status.problems.is_empty() {
@@ -127,56 +79,32 @@ fn machine_failures(evidence: &Evidence, machine: &Instance) -> Vec<Failure> {
             Stage::Running => message.to_owned(),
             stage => format!("{not_joined}: while {stage}: {message}"),
         };
-        return status
-            .problems
-            .iter()
-            .map(|problem| failure(&problem.id, describe(&problem.message)))
-            .collect();
+        return status.problems.iter().map(|problem| failure(&problem.id, describe(&problem.message))).collect();
     }
     if status.stage != Stage::Running {
-        return vec![failure(
-            "booting",
-            format!("{not_joined}: it is {}", status.stage),
-        )];
+        return vec![failure("booting", format!("{not_joined}: it is {}", status.stage))];
     }
-    evidence
-        .api
-        .iter()
-        .filter_map(|api| node_failure(api, machine))
-        .collect()
+    evidence.api.iter().filter_map(|api| node_failure(api, machine)).collect()
 }
 
 fn node_failure(api: &ApiView, machine: &Instance) -> Option<Failure> {
     let failure = |id, message: String| Some(Failure::new("Node", &machine.id, id, message));
     let Some(node) = api.nodes.get(&machine.id) else {
-        return failure(
-            "node-missing",
-            "the machine has booted, but its kubelet has not registered".to_owned(),
-        );
+        return failure("node-missing", "the machine has booted, but its kubelet has not registered".to_owned());
     };
     if node.ready != "True" {
-        return failure(
-            "node-not-ready",
-            format!("node {:?} is not ready: {}", machine.id, node.reason),
-        );
+        return failure("node-not-ready", format!("node {:?} is not ready: {}", machine.id, node.reason));
     }
     let role = role_label(machine.role);
     if !node.labels.contains_key(&role) {
-        return failure(
-            "node-unlabelled",
-            format!("the control plane has not yet given it the label {role}"),
-        );
+        return failure("node-unlabelled", format!("the control plane has not yet given it the label {role}"));
     }
     None
 }
 
 /// Only control-plane machines speak for etcd and add-ons, and only once they have booted.
 fn control_plane_reports(evidence: &Evidence) -> impl Iterator<Item = (&Instance, &MachineStatus)> {
-    let machines = evidence
-        .world
-        .instances
-        .iter()
-        .filter(|machine| machine.role == Role::ControlPlane);
+    let machines = evidence.world.instances.iter().filter(|machine| machine.role == Role::ControlPlane);
     machines.filter_map(|machine| match evidence.reports.get(&machine.id)? {
         Report::Status(status) if status.stage == Stage::Running => Some((machine, status)),
         _ => None,
@@ -184,64 +112,36 @@ fn control_plane_reports(evidence: &Evidence) -> impl Iterator<Item = (&Instance
 }
 
 fn etcd_failures(evidence: &Evidence, etcd: &str) -> Vec<Failure> {
-    let expected = evidence
-        .groups
-        .iter()
-        .filter(|group| group.role == Role::ControlPlane)
-        .count();
+    let expected = evidence.groups.iter().filter(|group| group.role == Role::ControlPlane).count();
     let mut failures = Vec::new();
     let mut fail = |id, message: String| failures.push(Failure::new("Etcd", etcd, id, message));
     let mut histories = BTreeSet::new();
     for (machine, status) in control_plane_reports(evidence) {
         let member = format!("the member on {} ({})", machine.id, machine.group);
-        let report = status
-            .control_plane
-            .etcd
-            .iter()
-            .find(|report| report.cluster == etcd);
-        match report
-            .filter(|_| status.is_fresh(evidence.now))
-            .map(|report| &report.health)
-        {
+        let report = status.control_plane.etcd.iter().find(|report| report.cluster == etcd);
+        match report.filter(|_| status.is_fresh(evidence.now)).map(|report| &report.health) {
             None => fail(
                 "etcd-unknown",
-                format!(
-                    "{member} has no fresh report; the last is from {:.0}",
-                    status.reported_at
-                ),
+                format!("{member} has no fresh report; the last is from {:.0}", status.reported_at),
             ),
-            Some(EtcdHealth::Failing { reason }) => {
-                fail("etcd-member", format!("{member} does not serve: {reason}"))
-            }
-            Some(EtcdHealth::Serving {
-                cluster_id, voters, ..
-            }) => {
+            Some(EtcdHealth::Failing { reason }) => fail("etcd-member", format!("{member} does not serve: {reason}")),
+            Some(EtcdHealth::Serving { cluster_id, voters, .. }) => {
                 histories.insert(cluster_id);
                 if *voters != expected {
-                    fail(
-                        "etcd-membership",
-                        format!("{member} sees {voters} voters, but the manifest has {expected}"),
-                    );
+                    fail("etcd-membership", format!("{member} sees {voters} voters, but the manifest has {expected}"));
                 }
             }
         }
     }
     if histories.len() > 1 {
-        fail(
-            "etcd-split",
-            format!(
-                "its members belong to {} different etcd clusters",
-                histories.len()
-            ),
-        );
+        fail("etcd-split", format!("its members belong to {} different etcd clusters", histories.len()));
     }
     failures
 }
 
 fn workload_failures(evidence: &Evidence, api: &ApiView, excused: &BTreeSet<&str>) -> Vec<Failure> {
     let mut failures = Vec::new();
-    let is_applied =
-        |(_, status): (_, &MachineStatus)| status.control_plane.addons == evidence.addons;
+    let is_applied = |(_, status): (_, &MachineStatus)| status.control_plane.addons == evidence.addons;
     if !control_plane_reports(evidence).any(is_applied) {
         failures.push(Failure::new(
             "Addon",
@@ -250,27 +150,12 @@ fn workload_failures(evidence: &Evidence, api: &ApiView, excused: &BTreeSet<&str
             "the control plane has not yet applied the add-ons",
         ));
     } else if !api.dns_available {
-        failures.push(Failure::new(
-            "Addon",
-            "coredns",
-            "dns-unavailable",
-            "no replica of CoreDNS is available",
-        ));
+        failures.push(Failure::new("Addon", "coredns", "dns-unavailable", "no replica of CoreDNS is available"));
     }
-    let counts = |node: &str| {
-        !excused.contains(node) && evidence.world.instances.iter().any(|it| it.id == node)
-    };
-    let pods = api
-        .unready_pods
-        .iter()
-        .filter(|pod| pod.node.as_deref().is_none_or(counts));
+    let counts = |node: &str| !excused.contains(node) && evidence.world.instances.iter().any(|it| it.id == node);
+    let pods = api.unready_pods.iter().filter(|pod| pod.node.as_deref().is_none_or(counts));
     failures.extend(pods.map(|pod| {
-        Failure::new(
-            "Pod",
-            &pod.name,
-            "pod-not-ready",
-            format!("a critical pod is not ready: {}", pod.reason),
-        )
+        Failure::new("Pod", &pod.name, "pod-not-ready", format!("a critical pod is not ready: {}", pod.reason))
     }));
     failures
 }
@@ -282,11 +167,7 @@ fn node_rows(evidence: &Evidence, api: &ApiView) -> Vec<NodeRow> {
             name: machine.id.clone(),
             zone: machine.zone.clone(),
             role: machine.role,
-            hostname: node
-                .labels
-                .get("kubernetes.io/hostname")
-                .cloned()
-                .unwrap_or_default(),
+            hostname: node.labels.get("kubernetes.io/hostname").cloned().unwrap_or_default(),
             status: node.ready.clone(),
         })
     };

@@ -103,12 +103,7 @@ pub struct Failure {
 impl Failure {
     /// A failure of the thing `name`, of this kind.
     pub fn new(kind: &'static str, name: &str, id: &str, message: impl Into<String>) -> Self {
-        Self {
-            kind,
-            name: name.to_owned(),
-            id: id.to_owned(),
-            message: message.into(),
-        }
+        Self { kind, name: name.to_owned(), id: id.to_owned(), message: message.into() }
     }
 }
 

@@ -23,29 +23,15 @@ pub async fn observe_api(client: &Client) -> Result<ApiView, ApiError> {
     let deployments = Api::<Deployment>::namespaced(client.clone(), SYSTEM);
     let (nodes, unready_pods, dns) = tokio::try_join!(
         observe_nodes(client),
-        list(
-            "list system pods",
-            Api::namespaced(client.clone(), SYSTEM),
-            unready_pod
-        ),
-        request(
-            "read CoreDNS' Deployment",
-            deployments.get_opt(DNS_DEPLOYMENT)
-        ),
+        list("list system pods", Api::namespaced(client.clone(), SYSTEM), unready_pod),
+        request("read CoreDNS' Deployment", deployments.get_opt(DNS_DEPLOYMENT)),
     )?;
-    Ok(ApiView {
-        nodes,
-        unready_pods,
-        dns_available: dns.is_some_and(is_available),
-    })
+    Ok(ApiView { nodes, unready_pods, dns_available: dns.is_some_and(is_available) })
 }
 
 /// Lists the Nodes, by name.
 pub async fn observe_nodes(client: &Client) -> Result<BTreeMap<String, NodeView>, ApiError> {
-    let nodes = list("list Nodes", Api::all(client.clone()), |node| {
-        Some(node_view(node))
-    })
-    .await?;
+    let nodes = list("list Nodes", Api::all(client.clone()), |node| Some(node_view(node))).await?;
     Ok(nodes.into_iter().collect())
 }
 
@@ -68,71 +54,36 @@ async fn list<K: Clone + DeserializeOwned + Debug, T>(
 
 fn node_view(node: Node) -> (String, NodeView) {
     let name = node.name_any();
-    let conditions = node
-        .status
-        .and_then(|status| status.conditions)
-        .unwrap_or_default();
-    let (ready, reason) = match conditions
-        .into_iter()
-        .find(|condition| condition.type_ == "Ready")
-    {
+    let conditions = node.status.and_then(|status| status.conditions).unwrap_or_default();
+    let (ready, reason) = match conditions.into_iter().find(|condition| condition.type_ == "Ready") {
         Some(condition) => (condition.status, condition.message.unwrap_or_default()),
-        None => (
-            "Unknown".to_owned(),
-            "its kubelet has not reported".to_owned(),
-        ),
+        None => ("Unknown".to_owned(), "its kubelet has not reported".to_owned()),
     };
-    (
-        name,
-        NodeView {
-            ready,
-            reason,
-            labels: node.metadata.labels.unwrap_or_default(),
-        },
-    )
+    (name, NodeView { ready, reason, labels: node.metadata.labels.unwrap_or_default() })
 }
 
 fn unready_pod(pod: Pod) -> Option<UnreadyPod> {
     let name = format!("{SYSTEM}/{}", pod.name_any());
     let (spec, status) = (pod.spec?, pod.status.unwrap_or_default());
-    let is_critical = matches!(
-        spec.priority_class_name.as_deref(),
-        Some("system-cluster-critical" | "system-node-critical")
-    );
+    let is_critical =
+        matches!(spec.priority_class_name.as_deref(), Some("system-cluster-critical" | "system-node-critical"));
     let conditions = status.conditions.unwrap_or_default();
-    let is_ready = conditions
-        .iter()
-        .any(|condition| condition.type_ == "Ready" && condition.status == "True");
+    let is_ready = conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True");
     // A finished or leaving pod will never be ready; its replacement is the one to watch.
-    let is_over = matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"))
-        || pod.metadata.deletion_timestamp.is_some();
+    let is_over =
+        matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) || pod.metadata.deletion_timestamp.is_some();
     if !is_critical || is_ready || is_over {
         return None;
     }
-    let waiting = status
-        .container_statuses
-        .into_iter()
-        .flatten()
-        .find_map(|it| it.state?.waiting?.reason);
+    let waiting = status.container_statuses.into_iter().flatten().find_map(|it| it.state?.waiting?.reason);
     let reason = waiting
-        .or_else(|| {
-            conditions
-                .into_iter()
-                .find_map(|condition| condition.message)
-        })
+        .or_else(|| conditions.into_iter().find_map(|condition| condition.message))
         .unwrap_or_else(|| "it is pending".to_owned());
-    Some(UnreadyPod {
-        name,
-        node: spec.node_name,
-        reason,
-    })
+    Some(UnreadyPod { name, node: spec.node_name, reason })
 }
 
 fn is_available(deployment: Deployment) -> bool {
     let wanted = deployment.spec.and_then(|spec| spec.replicas).unwrap_or(1);
-    let available = deployment
-        .status
-        .and_then(|status| status.available_replicas)
-        .unwrap_or(0);
+    let available = deployment.status.and_then(|status| status.available_replicas).unwrap_or(0);
     available >= wanted.min(1)
 }

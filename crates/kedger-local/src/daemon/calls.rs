@@ -46,11 +46,7 @@ impl Drop for Line {
 
 impl Calls {
     pub(super) fn new(layout: Layout, secret: Secret, runtime: Handle) -> Self {
-        Self {
-            layout,
-            secret: Arc::new(secret),
-            runtime,
-        }
+        Self { layout, secret: Arc::new(secret), runtime }
     }
 
     pub(super) fn listen(&self, instance: &str) -> Result<Line> {
@@ -60,14 +56,10 @@ impl Calls {
         // A socket's path has at most 107 bytes, and the data folder's may be longer.
         let open = File::open(&folder).at("open", &folder)?;
         let _entered = self.runtime.enter();
-        let listener = UnixListener::bind(format!("/proc/self/fd/{}/{SOCKET}", open.as_raw_fd()))
-            .at("listen on", &path)?;
+        let listener =
+            UnixListener::bind(format!("/proc/self/fd/{}/{SOCKET}", open.as_raw_fd())).at("listen on", &path)?;
         fs::set_permissions(&path, Permissions::from_mode(0o600)).at("protect", &path)?;
-        Ok(Line(
-            self.runtime
-                .spawn(self.clone().serve(listener, instance.to_owned()))
-                .abort_handle(),
-        ))
+        Ok(Line(self.runtime.spawn(self.clone().serve(listener, instance.to_owned())).abort_handle()))
     }
 
     async fn serve(self, listener: UnixListener, instance: String) {
@@ -84,9 +76,7 @@ impl Calls {
     }
 
     async fn converse(self, mut stream: UnixStream, instance: String) {
-        let Ok(request) =
-            timeout(TRANSFER_TIME, protocol::receive(&mut stream, REQUEST_BYTES)).await
-        else {
+        let Ok(request) = timeout(TRANSFER_TIME, protocol::receive(&mut stream, REQUEST_BYTES)).await else {
             return;
         };
         let outcome = match request.cannot("read the request") {
@@ -94,27 +84,17 @@ impl Calls {
             Err(error) => Err(error),
         };
         // A caller that has left needs no reply.
-        let _ = timeout(
-            TRANSFER_TIME,
-            protocol::send(&mut stream, &Reply::from(outcome)),
-        )
-        .await;
+        let _ = timeout(TRANSFER_TIME, protocol::send(&mut stream, &Reply::from(outcome))).await;
     }
 
     fn answer(&self, caller: &str, request: Request) -> Result<Value> {
         // The daemon's own trouble in reading its folder is no verdict on the call.
-        let passing = |error: CloudError| CloudError {
-            transient: true,
-            ..error
-        };
+        let passing = |error: CloudError| CloudError { transient: true, ..error };
         let layout = &self.layout;
         let machine = records::live_machine(layout, caller).map_err(passing)?;
-        let machine = machine
-            .ok_or_else(|| CloudError::permanent(format!("{caller} has been terminated")))?;
+        let machine = machine.ok_or_else(|| CloudError::permanent(format!("{caller} has been terminated")))?;
         match request {
-            Request::Prove { request } => {
-                to_value(self.secret.prove(caller, request, Timestamp::now()))
-            }
+            Request::Prove { request } => to_value(self.secret.prove(caller, request, Timestamp::now())),
             _ if machine.instance.role != Role::ControlPlane => {
                 return Err(CloudError::permanent(format!(
                     "only control-plane machines may make this call, and {caller} is none"
@@ -125,18 +105,14 @@ impl Calls {
                 let prover = records::live_machine(layout, id).map_err(passing)?;
                 to_value(
                     prover
-                        .ok_or_else(|| {
-                            CloudError::permanent(format!("the proof is of {id}, which is gone"))
-                        })?
+                        .ok_or_else(|| CloudError::permanent(format!("the proof is of {id}, which is gone")))?
                         .instance,
                 )
             }
             Request::Instances => to_value(records::instances(layout).map_err(passing)?),
             Request::Volumes => to_value(volume::list(layout).map_err(passing)?),
             Request::Attach { volume } => {
-                let init = machine
-                    .init
-                    .ok_or_else(|| CloudError::transient(format!("{caller} is still starting")))?;
+                let init = machine.init.ok_or_else(|| CloudError::transient(format!("{caller} is still starting")))?;
                 to_value(volume::attach(layout, &volume, &machine.instance, &init)?)
             }
         }
@@ -161,19 +137,9 @@ mod tests {
         files::create_private(&paths.host()).unwrap();
         let launcher = Process::current().unwrap();
         let init = Some(launcher.clone());
-        let record = MachineRecord {
-            instance: fixtures::instance(id, role),
-            network: String::new(),
-            launcher,
-            init,
-        };
+        let record = MachineRecord { instance: fixtures::instance(id, role), network: String::new(), launcher, init };
         files::write(&paths.record(), &record).unwrap();
-        (
-            LocalHost {
-                folder: paths.host(),
-            },
-            calls.listen(id).unwrap(),
-        )
+        (LocalHost { folder: paths.host() }, calls.listen(id).unwrap())
     }
 
     #[tokio::test]
@@ -192,34 +158,15 @@ mod tests {
         assert_eq!(server.instances().await.unwrap().len(), 2);
         assert_eq!(server.volumes().await.unwrap()[0].id, elsewhere);
 
-        let refused = |error: CloudError, reason: &str| {
-            assert!(
-                !error.transient && error.message.contains(reason),
-                "{error:?}"
-            )
-        };
-        refused(
-            worker.verify(&proof, request).await.unwrap_err(),
-            "only control-plane",
-        );
+        let refused =
+            |error: CloudError, reason: &str| assert!(!error.transient && error.message.contains(reason), "{error:?}");
+        refused(worker.verify(&proof, request).await.unwrap_err(), "only control-plane");
         refused(worker.instances().await.unwrap_err(), "only control-plane");
         refused(worker.volumes().await.unwrap_err(), "only control-plane");
-        refused(
-            worker.attach(&elsewhere).await.unwrap_err(),
-            "only control-plane",
-        );
-        refused(
-            server.attach(&elsewhere).await.unwrap_err(),
-            "is for group control-plane in b",
-        );
+        refused(worker.attach(&elsewhere).await.unwrap_err(), "only control-plane");
+        refused(server.attach(&elsewhere).await.unwrap_err(), "is for group control-plane in b");
         refused(server.attach("vol-0").await.unwrap_err(), "no volume");
-        refused(
-            server
-                .verify(&"x".repeat(1 << 20), request)
-                .await
-                .unwrap_err(),
-            "not valid",
-        );
+        refused(server.verify(&"x".repeat(1 << 20), request).await.unwrap_err(), "not valid");
 
         files::remove_tree(&layout.machine("i-2").folder).unwrap();
         refused(server.verify(&proof, request).await.unwrap_err(), "is gone");

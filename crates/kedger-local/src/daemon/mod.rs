@@ -38,17 +38,12 @@ pub(crate) fn run(layout: &Layout) -> Result<()> {
     let Some(_lock) = take_over(layout)? else {
         return Ok(());
     };
-    let settings = records::settings(layout)?
-        .ok_or("it was deleted")
-        .cannot("serve the cluster")?;
+    let settings = records::settings(layout)?.ok_or("it was deleted").cannot("serve the cluster")?;
     let process = Process::current()?;
     umask(Mode::from_bits_truncate(0o022));
     files::write(&layout.daemon_process(), &process)?;
     // The CLI may have set up logging already.
-    let _ = tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .try_init();
+    let _ = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).try_init();
     cgroup::enter(layout)?;
     isolate()?;
     for folder in [layout.groups(), layout.machines(), layout.runc_state()] {
@@ -71,11 +66,7 @@ pub(crate) fn run(layout: &Layout) -> Result<()> {
     if settings.network.uplink {
         uplink::start(&network, outside.handle())?;
     }
-    let calls = Calls::new(
-        layout.clone(),
-        Secret::load_or_create(layout)?,
-        outside.handle().clone(),
-    );
+    let calls = Calls::new(layout.clone(), Secret::load_or_create(layout)?, outside.handle().clone());
     tracing::info!(pid = process.pid, "the daemon has started");
     Supervisor::new(layout.clone(), process, network, balancer, calls).run()
 }
@@ -96,24 +87,14 @@ fn take_over(layout: &Layout) -> Result<Option<File>> {
 fn isolate() -> Result<()> {
     unshare(CloneFlags::CLONE_NEWNS).cannot("make a mount namespace")?;
     // As a slave, the namespace does not keep the disks that the host unmounts busy.
-    mount(
-        None::<&str>,
-        "/",
-        None::<&str>,
-        MsFlags::MS_REC | MsFlags::MS_SLAVE,
-        None::<&str>,
-    )
-    .cannot("keep mounts from the host")?;
+    mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_SLAVE, None::<&str>)
+        .cannot("keep mounts from the host")?;
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE).cannot("read the limit on open files")?;
     setrlimit(Resource::RLIMIT_NOFILE, most, most).cannot("raise the limit on open files")
 }
 
 fn runtime() -> Result<Runtime> {
-    Builder::new_multi_thread()
-        .worker_threads(1)
-        .enable_all()
-        .build()
-        .cannot("start a runtime")
+    Builder::new_multi_thread().worker_threads(1).enable_all().build().cannot("start a runtime")
 }
 
 /// The port is chosen once, since kubeconfigs name it.
@@ -124,23 +105,20 @@ fn bind_api(layout: &Layout) -> Result<TcpListener> {
     };
     if let Some(port) = files::read(&layout.api_port())? {
         return bind(port).map_err(|cause| {
-            CloudError::permanent(format!("cannot listen on the cluster's API port, 127.0.0.1:{port}: {cause}; stop the program that has it"))
+            CloudError::permanent(format!(
+                "cannot listen on the cluster's API port, 127.0.0.1:{port}: {cause}; stop the program that has it"
+            ))
         });
     }
     // A cluster whose daemon is stopped still owns its port.
     let mut reserved: Vec<u16> = Vec::new();
     for id in files::names_in(&layout.data.join("clusters"))? {
-        reserved.extend(
-            files::read::<u16>(&Layout::new(&layout.data, &id).api_port()).unwrap_or_default(),
-        );
+        reserved.extend(files::read::<u16>(&Layout::new(&layout.data, &id).api_port()).unwrap_or_default());
     }
     let candidates = std::iter::repeat_with(|| rand::random_range(API_PORTS)).take(200);
-    let found = candidates
-        .filter(|port| !reserved.contains(port))
-        .find_map(|port| Some((port, bind(port).ok()?)));
-    let (port, listener) = found
-        .ok_or("no port is free, or the loopback link is down")
-        .cannot("listen on 127.0.0.1")?;
+    let found = candidates.filter(|port| !reserved.contains(port)).find_map(|port| Some((port, bind(port).ok()?)));
+    let (port, listener) =
+        found.ok_or("no port is free, or the loopback link is down").cannot("listen on 127.0.0.1")?;
     files::write_durably(&layout.api_port(), &port)?;
     Ok(listener)
 }

@@ -32,9 +32,7 @@ impl Namespace {
     /// Moves the calling thread into a new namespace.
     fn create() -> Result<Self> {
         unshare(CloneFlags::CLONE_NEWNET).cannot("make a network namespace")?;
-        File::open("/proc/thread-self/ns/net")
-            .map(Self)
-            .cannot("open a network namespace")
+        File::open("/proc/thread-self/ns/net").map(Self).cannot("open a network namespace")
     }
 
     fn enter(&self) -> Result<()> {
@@ -61,11 +59,7 @@ impl Network {
         if let Some(NetworkRecord { id, keeper }) = files::read(&layout.network())? {
             let held = File::open(format!("/proc/{}/fd/0", keeper.pid));
             if keeper.is_running()? {
-                return Ok(Self {
-                    id,
-                    cidr,
-                    namespace: Namespace(held.cannot("open the cluster's network")?),
-                });
+                return Ok(Self { id, cidr, namespace: Namespace(held.cannot("open the cluster's network")?) });
             }
         }
         let namespace = on_own_thread(|| {
@@ -73,11 +67,7 @@ impl Network {
             build_bridge(cidr)?;
             Ok(namespace)
         })?;
-        Ok(Self {
-            id: records::new_id("net"),
-            cidr,
-            namespace,
-        })
+        Ok(Self { id: records::new_id("net"), cidr, namespace })
     }
 
     /// Starts a keeper unless one is running.
@@ -87,11 +77,7 @@ impl Network {
         {
             return Ok(());
         }
-        let held = self
-            .namespace
-            .0
-            .try_clone()
-            .cannot("share the cluster's network")?;
+        let held = self.namespace.0.try_clone().cannot("share the cluster's network")?;
         Helper::KeepNetwork.start(layout, held.into(), |keeper| {
             let id = self.id.clone();
             files::write(&layout.network(), &NetworkRecord { id, keeper })
@@ -130,12 +116,8 @@ impl Network {
 
 fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new()
-            .spawn_scoped(scope, work)
-            .cannot("start a thread")?;
-        thread
-            .join()
-            .unwrap_or_else(|_| Err(CloudError::permanent("a thread of the daemon crashed")))
+        let thread = std::thread::Builder::new().spawn_scoped(scope, work).cannot("start a thread")?;
+        thread.join().unwrap_or_else(|_| Err(CloudError::permanent("a thread of the daemon crashed")))
     })
 }
 
@@ -153,11 +135,9 @@ fn build_bridge(cidr: Ipv4Net) -> Result<()> {
     ))?;
     // All are this namespace's own. The first two make the gateway answer "unreachable" at once,
     // where a machine would wait; the last keeps traffic between machines from the uplink's rule.
-    for (name, value) in [
-        ("ipv4/ip_forward", "1"),
-        ("ipv4/icmp_ratemask", "0"),
-        ("bridge/bridge-nf-call-iptables", "0"),
-    ] {
+    for (name, value) in
+        [("ipv4/ip_forward", "1"), ("ipv4/icmp_ratemask", "0"), ("bridge/bridge-nf-call-iptables", "0")]
+    {
         let path = Path::new("/proc/sys/net").join(name);
         files::if_found(fs::write(&path, value)).at("set", &path)?;
     }
@@ -169,11 +149,7 @@ fn gateway(cidr: Ipv4Net) -> Ipv4Addr {
 }
 
 /// The first free address after the last one given out, so that a replacement gets a new one.
-pub(super) fn next_address(
-    cidr: Ipv4Net,
-    last: Option<Ipv4Addr>,
-    taken: &[Ipv4Addr],
-) -> Option<Ipv4Addr> {
+pub(super) fn next_address(cidr: Ipv4Net, last: Option<Ipv4Addr>, taken: &[Ipv4Addr]) -> Option<Ipv4Addr> {
     let all = cidr.hosts().skip(1);
     let later = all.clone().skip_while(|address| Some(*address) <= last);
     later.chain(all).find(|address| !taken.contains(address))
@@ -191,9 +167,6 @@ mod tests {
         assert_eq!(next_address(cidr, None, &[]), Some(host(2)));
         assert_eq!(next_address(cidr, Some(host(3)), &[host(4)]), Some(host(5)));
         assert_eq!(next_address(cidr, Some(host(6)), &[host(2)]), Some(host(3)));
-        assert_eq!(
-            next_address(cidr, Some(host(6)), &[2, 3, 4, 5, 6].map(host)),
-            None
-        );
+        assert_eq!(next_address(cidr, Some(host(6)), &[2, 3, 4, 5, 6].map(host)), None);
     }
 }

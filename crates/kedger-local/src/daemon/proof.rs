@@ -30,19 +30,11 @@ impl Secret {
 
     pub(super) fn prove(&self, instance: &str, request: Digest, now: Timestamp) -> String {
         let claim = format!("{instance}.{}", now.as_second());
-        format!(
-            "{claim}.{}",
-            hex::encode(hmac::sign(&self.0, &signed(&claim, request)))
-        )
+        format!("{claim}.{}", hex::encode(hmac::sign(&self.0, &signed(&claim, request))))
     }
 
     /// Names the instance that made a proof.
-    pub(super) fn verify<'a>(
-        &self,
-        proof: &'a str,
-        request: Digest,
-        now: Timestamp,
-    ) -> Result<&'a str> {
+    pub(super) fn verify<'a>(&self, proof: &'a str, request: Digest, now: Timestamp) -> Result<&'a str> {
         let authentic = || {
             let (claim, mac) = proof.rsplit_once('.')?;
             hmac::verify(&self.0, &signed(claim, request), &hex::decode(mac).ok()?).ok()?;
@@ -50,12 +42,8 @@ impl Secret {
             Some((instance, made.parse::<i64>().ok()?))
         };
         match authentic() {
-            Some((instance, made)) if now.as_second().abs_diff(made) <= VALID_SECONDS => {
-                Ok(instance)
-            }
-            Some((instance, _)) => Err(CloudError::permanent(format!(
-                "the proof of {instance} has expired"
-            ))),
+            Some((instance, made)) if now.as_second().abs_diff(made) <= VALID_SECONDS => Ok(instance),
+            Some((instance, _)) => Err(CloudError::permanent(format!("the proof of {instance} has expired"))),
             None => Err(CloudError::permanent(
                 "the proof is not valid: no machine of this cluster made it for this request",
             )),
@@ -77,10 +65,7 @@ mod tests {
         let (secret, request) = (Secret::new(b"one"), Digest::of(b"request"));
         let proof = secret.prove("i-1", request, at(1000));
         assert_eq!(secret.verify(&proof, request, at(1300)), Ok("i-1"));
-        let (other_instance, other_time) = (
-            proof.replace("i-1", "i-2"),
-            proof.replace(".1000.", ".1001."),
-        );
+        let (other_instance, other_time) = (proof.replace("i-1", "i-2"), proof.replace(".1000.", ".1001."));
         for refusal in [
             secret.verify(&proof, request, at(1301)),
             secret.verify(&proof, request, at(699)),

@@ -8,20 +8,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(20);
 
 /// The zone of each machine to launch: always one with the fewest. A surplus is left running.
-pub(super) fn zones_to_launch<'a>(
-    zones: &'a [String],
-    desired: u32,
-    occupied: &[&str],
-) -> Vec<&'a str> {
-    let mut counts: Vec<(&str, usize)> = zones
-        .iter()
-        .map(|zone| {
-            (
-                zone.as_str(),
-                occupied.iter().filter(|it| *it == zone).count(),
-            )
-        })
-        .collect();
+pub(super) fn zones_to_launch<'a>(zones: &'a [String], desired: u32, occupied: &[&str]) -> Vec<&'a str> {
+    let mut counts: Vec<(&str, usize)> =
+        zones.iter().map(|zone| (zone.as_str(), occupied.iter().filter(|it| *it == zone).count())).collect();
     let next = |_| {
         let (zone, count) = counts.iter_mut().min_by_key(|(_, count)| *count)?;
         *count += 1;
@@ -43,16 +32,10 @@ impl Backoff {
     pub(super) fn after(previous: Option<&Self>, error: String, now: Instant) -> Self {
         let pause = match previous {
             Some(previous) if now < previous.until => return Self { error, ..*previous },
-            Some(previous) if now < previous.until + FORGOTTEN_AFTER => {
-                (previous.pause * 2).min(LONGEST_PAUSE)
-            }
+            Some(previous) if now < previous.until + FORGOTTEN_AFTER => (previous.pause * 2).min(LONGEST_PAUSE),
             _ => FIRST_PAUSE,
         };
-        Self {
-            error,
-            pause,
-            until: now + pause,
-        }
+        Self { error, pause, until: now + pause }
     }
 
     pub(super) fn is_over(&self, now: Instant) -> bool {
@@ -96,32 +79,15 @@ mod tests {
     #[test]
     fn pauses_double_up_to_a_limit_and_are_forgotten() {
         let mut backoff = Backoff::after(None, "first".into(), Instant::now());
-        let together = Backoff::after(
-            Some(&backoff),
-            "second".into(),
-            backoff.until - FIRST_PAUSE / 2,
-        );
-        assert_eq!(
-            (together.until, together.error.as_str()),
-            (backoff.until, "second")
-        );
+        let together = Backoff::after(Some(&backoff), "second".into(), backoff.until - FIRST_PAUSE / 2);
+        assert_eq!((together.until, together.error.as_str()), (backoff.until, "second"));
         let mut pauses = Vec::new();
         for _ in 0..8 {
-            assert!(
-                backoff.is_over(backoff.until) && !backoff.is_over(backoff.until - FIRST_PAUSE)
-            );
+            assert!(backoff.is_over(backoff.until) && !backoff.is_over(backoff.until - FIRST_PAUSE));
             backoff = Backoff::after(Some(&backoff), String::new(), backoff.until);
             pauses.push(backoff.pause.as_millis());
         }
         assert_eq!(pauses, [500, 1000, 2000, 4000, 8000, 16000, 30000, 30000]);
-        assert_eq!(
-            Backoff::after(
-                Some(&backoff),
-                String::new(),
-                backoff.until + FORGOTTEN_AFTER
-            )
-            .pause,
-            FIRST_PAUSE
-        );
+        assert_eq!(Backoff::after(Some(&backoff), String::new(), backoff.until + FORGOTTEN_AFTER).pause, FIRST_PAUSE);
     }
 }

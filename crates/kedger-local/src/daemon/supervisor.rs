@@ -53,17 +53,7 @@ impl Supervisor {
         calls: Calls,
     ) -> Self {
         let (groups, machines, backoffs) = Default::default();
-        Self {
-            layout,
-            process,
-            network,
-            balancer,
-            calls,
-            groups,
-            machines,
-            backoffs,
-            reported: None,
-        }
+        Self { layout, process, network, balancer, calls, groups, machines, backoffs, reported: None }
     }
 
     pub(super) fn run(mut self) -> Result<()> {
@@ -87,19 +77,10 @@ impl Supervisor {
                 Some(record) if record.network == self.network.id => {
                     tracing::info!(id, "adopted");
                     let line = self.calls.listen(&id)?;
-                    self.machines.insert(
-                        id,
-                        Machine {
-                            record,
-                            launch: None,
-                            _line: line,
-                        },
-                    );
+                    self.machines.insert(id, Machine { record, launch: None, _line: line });
                 }
                 cut_off => {
-                    cut_off
-                        .and_then(|record| record.init)
-                        .map_or(Ok(()), |init| init.kill())?;
+                    cut_off.and_then(|record| record.init).map_or(Ok(()), |init| init.kill())?;
                     self.remove(&id)?;
                 }
             }
@@ -110,11 +91,7 @@ impl Supervisor {
     fn tick(&mut self) -> Result<()> {
         let kept = self.network.keep(&self.layout);
         let outcome = self.notice_ends().and_then(|()| self.fill_groups());
-        let servers = self
-            .machines
-            .values()
-            .map(|it| &it.record.instance)
-            .filter(|it| it.role == Role::ControlPlane);
+        let servers = self.machines.values().map(|it| &it.record.instance).filter(|it| it.role == Role::ControlPlane);
         let target = |it: &Instance| Target {
             address: (it.address, API_PORT).into(),
             health: (it.address, API_HEALTH_PORT).into(),
@@ -127,24 +104,14 @@ impl Supervisor {
     fn notice_ends(&mut self) -> Result<()> {
         let mut ended = Vec::new();
         for (id, machine) in &mut self.machines {
-            let Instance {
-                group, launched_at, ..
-            } = &machine.record.instance;
+            let Instance { group, launched_at, .. } = &machine.record.instance;
             if let Some(launch) = machine.launch.take_if(|launch| launch.is_finished()) {
-                match launch
-                    .join()
-                    .unwrap_or_else(|_| Err(CloudError::permanent("the launch crashed")))
-                {
+                match launch.join().unwrap_or_else(|_| Err(CloudError::permanent("the launch crashed"))) {
                     Ok(init) => machine.record.init = Some(init),
                     Err(error) => ended.push((id.clone(), group.clone(), Some(error.message))),
                 }
             }
-            if machine
-                .record
-                .init
-                .as_ref()
-                .is_some_and(|init| init.is_running() == Ok(false))
-            {
+            if machine.record.init.as_ref().is_some_and(|init| init.is_running() == Ok(false)) {
                 let last_words = files::last_line(&self.layout.machine(id).console());
                 tracing::info!(id, last_words, "stopped");
                 let is_infant = Timestamp::now().duration_since(*launched_at) < INFANCY;
@@ -181,10 +148,7 @@ impl Supervisor {
                 thread::sleep(REMOVAL_PAUSE);
             }
         };
-        thread::Builder::new()
-            .spawn(removal)
-            .map(drop)
-            .cannot("start a thread")
+        thread::Builder::new().spawn(removal).map(drop).cannot("start a thread")
     }
 
     fn fill_groups(&mut self) -> Result<()> {
@@ -196,25 +160,14 @@ impl Supervisor {
         }
         let groups = records::groups(&self.layout)?;
         // A changed group deserves a try at once.
-        self.backoffs
-            .retain(|name, _| groups.get(name) == self.groups.get(name));
+        self.backoffs.retain(|name, _| groups.get(name) == self.groups.get(name));
         for (name, group) in &groups {
-            if self
-                .backoffs
-                .get(name)
-                .is_some_and(|backoff| !backoff.is_over(Instant::now()))
-            {
+            if self.backoffs.get(name).is_some_and(|backoff| !backoff.is_over(Instant::now())) {
                 continue;
             }
-            let occupied: Vec<&str> = self
-                .members(name)
-                .map(|it| it.record.instance.zone.as_str())
-                .collect();
+            let occupied: Vec<&str> = self.members(name).map(|it| it.record.instance.zone.as_str()).collect();
             let zones = scaling::zones_to_launch(&group.spec.zones, group.desired, &occupied);
-            if let Err(error) = zones
-                .into_iter()
-                .try_for_each(|zone| self.launch(name, group, zone))
-            {
+            if let Err(error) = zones.into_iter().try_for_each(|zone| self.launch(name, group, zone)) {
                 self.back_off(name, error.message);
             }
         }
@@ -223,28 +176,13 @@ impl Supervisor {
     }
 
     fn members(&self, group: &str) -> impl Iterator<Item = &Machine> {
-        self.machines
-            .values()
-            .filter(move |machine| machine.record.instance.group == group)
+        self.machines.values().filter(move |machine| machine.record.instance.group == group)
     }
 
     fn allocate_address(&self) -> Result<Ipv4Addr> {
-        let taken: Vec<Ipv4Addr> = self
-            .machines
-            .values()
-            .map(|it| it.record.instance.address)
-            .collect();
-        let address = network::next_address(
-            self.network.cidr,
-            files::read(&self.layout.last_address())?,
-            &taken,
-        )
-        .ok_or_else(|| {
-            CloudError::permanent(format!(
-                "the network {} has no free address",
-                self.network.cidr
-            ))
-        })?;
+        let taken: Vec<Ipv4Addr> = self.machines.values().map(|it| it.record.instance.address).collect();
+        let address = network::next_address(self.network.cidr, files::read(&self.layout.last_address())?, &taken)
+            .ok_or_else(|| CloudError::permanent(format!("the network {} has no free address", self.network.cidr)))?;
         files::write(&self.layout.last_address(), &address)?;
         Ok(address)
     }
@@ -262,12 +200,8 @@ impl Supervisor {
         };
         let id = instance.id.clone();
         tracing::info!(id, group = name, zone, address = %instance.address, "launching");
-        let record = MachineRecord {
-            instance,
-            network: self.network.id.clone(),
-            launcher: self.process.clone(),
-            init: None,
-        };
+        let record =
+            MachineRecord { instance, network: self.network.id.clone(), launcher: self.process.clone(), init: None };
         match self.begin_launch(record, group.clone()) {
             Ok(machine) => {
                 self.machines.insert(id, machine);
@@ -285,56 +219,26 @@ impl Supervisor {
         let lock = files::lock(&paths.folder)?;
         files::write(&paths.record(), &record)?;
         let line = self.calls.listen(&record.instance.id)?;
-        let (layout, network, starting) = (
-            self.layout.clone(),
-            Arc::clone(&self.network),
-            record.clone(),
-        );
+        let (layout, network, starting) = (self.layout.clone(), Arc::clone(&self.network), record.clone());
         let launch = move || {
             let _lock = lock;
             let init = machine::launch(&layout, &network, &group, &starting.instance)?;
-            files::write(
-                &paths.record(),
-                &MachineRecord {
-                    init: Some(init.clone()),
-                    ..starting
-                },
-            )?;
+            files::write(&paths.record(), &MachineRecord { init: Some(init.clone()), ..starting })?;
             Ok(init)
         };
-        let launch = thread::Builder::new()
-            .spawn(launch)
-            .cannot("start a thread")?;
-        Ok(Machine {
-            record,
-            launch: Some(launch),
-            _line: line,
-        })
+        let launch = thread::Builder::new().spawn(launch).cannot("start a thread")?;
+        Ok(Machine { record, launch: Some(launch), _line: line })
     }
 
     fn report(&mut self, fault: Option<String>) -> Result<()> {
         let group_status = |(name, group): (&String, &GroupRecord)| {
-            let running = self
-                .members(name)
-                .filter(|machine| machine.record.init.is_some())
-                .count();
-            let failure = self
-                .backoffs
-                .get(name)
-                .filter(|it| running < group.desired as usize && it.is_recent(Instant::now()));
-            (
-                name.clone(),
-                GroupStatus {
-                    stamp: group.stamp.clone(),
-                    launch_error: failure.map(|it| it.error.clone()),
-                },
-            )
+            let running = self.members(name).filter(|machine| machine.record.init.is_some()).count();
+            let failure =
+                self.backoffs.get(name).filter(|it| running < group.desired as usize && it.is_recent(Instant::now()));
+            (name.clone(), GroupStatus { stamp: group.stamp.clone(), launch_error: failure.map(|it| it.error.clone()) })
         };
-        let status = Status {
-            daemon: self.process.clone(),
-            groups: self.groups.iter().map(group_status).collect(),
-            fault,
-        };
+        let status =
+            Status { daemon: self.process.clone(), groups: self.groups.iter().map(group_status).collect(), fault };
         if self.reported.as_ref() != Some(&status) {
             if let Some(fault) = &status.fault {
                 tracing::error!(fault, "cannot supervise the cluster");

@@ -30,11 +30,8 @@ const DNS_BYTES: usize = 4096;
 /// For each listener, so that machines cannot use up the daemon's descriptors.
 const CONCURRENT: usize = 512;
 /// Clouds' metadata services outside the link-local range: Alibaba's, Azure's and Oracle's.
-const METADATA: [Ipv4Addr; 3] = [
-    Ipv4Addr::new(100, 100, 100, 200),
-    Ipv4Addr::new(168, 63, 129, 16),
-    Ipv4Addr::new(192, 0, 0, 192),
-];
+const METADATA: [Ipv4Addr; 3] =
+    [Ipv4Addr::new(100, 100, 100, 200), Ipv4Addr::new(168, 63, 129, 16), Ipv4Addr::new(192, 0, 0, 192)];
 
 pub(super) fn start(network: &Network, outside: &Handle) -> Result<()> {
     let (gateway, cidr) = (network.gateway(), network.cidr);
@@ -45,17 +42,8 @@ pub(super) fn start(network: &Network, outside: &Handle) -> Result<()> {
     })?;
     outside.spawn(relay_streams(relay, move |client| {
         let original = getsockopt(client, sockopt::OriginalDst).ok();
-        let target = original.map(|it| {
-            (
-                Ipv4Addr::from(u32::from_be(it.sin_addr.s_addr)),
-                u16::from_be(it.sin_port),
-            )
-        });
-        target
-            .filter(|(address, _)| may_reach(*address, cidr))
-            .map(SocketAddr::from)
-            .into_iter()
-            .collect()
+        let target = original.map(|it| (Ipv4Addr::from(u32::from_be(it.sin_addr.s_addr)), u16::from_be(it.sin_port)));
+        target.filter(|(address, _)| may_reach(*address, cidr)).map(SocketAddr::from).into_iter().collect()
     }));
     outside.spawn(relay_streams(dns_streams, |_| host_resolvers()));
     outside.spawn(relay_queries(Arc::new(dns)));
@@ -70,11 +58,7 @@ fn listen(gateway: Ipv4Addr) -> io::Result<(TcpListener, TcpListener, UdpSocket)
     };
     let datagrams = std::net::UdpSocket::bind((gateway, DNS_PORT))?;
     datagrams.set_nonblocking(true)?;
-    Ok((
-        stream(RELAY_PORT)?,
-        stream(DNS_PORT)?,
-        UdpSocket::from_std(datagrams)?,
-    ))
+    Ok((stream(RELAY_PORT)?, stream(DNS_PORT)?, UdpSocket::from_std(datagrams)?))
 }
 
 fn rules(cidr: Ipv4Net) -> String {
@@ -98,18 +82,8 @@ fn host_resolvers() -> Vec<SocketAddr> {
 }
 
 fn resolvers(resolv_conf: &str) -> Vec<SocketAddr> {
-    let address = |line: &str| {
-        line.strip_prefix("nameserver")?
-            .split_whitespace()
-            .next()?
-            .parse::<IpAddr>()
-            .ok()
-    };
-    resolv_conf
-        .lines()
-        .filter_map(address)
-        .map(|address| (address, DNS_PORT).into())
-        .collect()
+    let address = |line: &str| line.strip_prefix("nameserver")?.split_whitespace().next()?.parse::<IpAddr>().ok();
+    resolv_conf.lines().filter_map(address).map(|address| (address, DNS_PORT).into()).collect()
 }
 
 async fn relay_streams(listener: TcpListener, targets_of: impl Fn(&TcpStream) -> Vec<SocketAddr>) {
@@ -135,9 +109,7 @@ async fn relay_stream(mut client: TcpStream, targets: &[SocketAddr]) -> io::Resu
         setsockopt(stream, sockopt::KeepAlive, &true)?;
         setsockopt(stream, sockopt::TcpKeepIdle, &60)?;
     }
-    tokio::io::copy_bidirectional(&mut client, &mut server)
-        .await
-        .map(drop)
+    tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
 }
 
 async fn relay_queries(socket: Arc<UdpSocket>) {
@@ -163,11 +135,7 @@ async fn relay_queries(socket: Arc<UdpSocket>) {
 }
 
 async fn ask(resolver: SocketAddr, query: &[u8]) -> io::Result<Vec<u8>> {
-    let any: IpAddr = if resolver.is_ipv4() {
-        Ipv4Addr::UNSPECIFIED.into()
-    } else {
-        Ipv6Addr::UNSPECIFIED.into()
-    };
+    let any: IpAddr = if resolver.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
     let socket = UdpSocket::bind((any, 0)).await?;
     socket.connect(resolver).await?;
     socket.send(query).await?;
@@ -182,17 +150,10 @@ mod tests {
 
     #[test]
     fn the_hosts_private_addresses_are_out_of_reach() {
-        let reaches =
-            |address: &str| may_reach(address.parse().unwrap(), "172.20.0.0/16".parse().unwrap());
-        for address in [
-            "127.0.0.53",
-            "0.0.0.0",
-            "169.254.7.7",
-            "100.100.100.200",
-            "172.20.0.1",
-            "224.0.0.1",
-            "255.255.255.255",
-        ] {
+        let reaches = |address: &str| may_reach(address.parse().unwrap(), "172.20.0.0/16".parse().unwrap());
+        for address in
+            ["127.0.0.53", "0.0.0.0", "169.254.7.7", "100.100.100.200", "172.20.0.1", "224.0.0.1", "255.255.255.255"]
+        {
             assert!(!reaches(address), "{address}");
         }
         assert!(reaches("198.51.100.7") && reaches("10.1.2.3"));
@@ -200,12 +161,8 @@ mod tests {
 
     #[test]
     fn reads_the_hosts_resolvers_in_order() {
-        let found = resolvers(
-            "# nameserver 10.0.0.9\nsearch a\nnameserver\t127.0.0.53 # stub\nnameserver x\nnameserver ::1\n",
-        );
-        assert_eq!(
-            found,
-            ["127.0.0.53:53", "[::1]:53"].map(|it| it.parse::<SocketAddr>().unwrap())
-        );
+        let found =
+            resolvers("# nameserver 10.0.0.9\nsearch a\nnameserver\t127.0.0.53 # stub\nnameserver x\nnameserver ::1\n");
+        assert_eq!(found, ["127.0.0.53:53", "[::1]:53"].map(|it| it.parse::<SocketAddr>().unwrap()));
     }
 }

@@ -16,19 +16,9 @@ pub(crate) const STORE: &str = "/mnt/kedger-store";
 
 /// Refuses a key that would reach outside the store.
 pub(crate) fn check(grants: &Grants) -> Result<()> {
-    let mut keys = grants
-        .read
-        .iter()
-        .chain(&grants.write)
-        .chain(&grants.write_own);
-    match keys.find(|key| {
-        !key.trim_end_matches('/')
-            .split('/')
-            .all(files::is_plain_name)
-    }) {
-        Some(key) => Err(CloudError::permanent(format!(
-            "cannot grant {key:?}: it names no folder in the state store"
-        ))),
+    let mut keys = grants.read.iter().chain(&grants.write).chain(&grants.write_own);
+    match keys.find(|key| !key.trim_end_matches('/').split('/').all(files::is_plain_name)) {
+        Some(key) => Err(CloudError::permanent(format!("cannot grant {key:?}: it names no folder in the state store"))),
         None => Ok(()),
     }
 }
@@ -36,48 +26,23 @@ pub(crate) fn check(grants: &Grants) -> Result<()> {
 /// Each granted folder, parents first, and whether it is writable. As with a cloud's policies,
 /// grants add up: reading a folder takes nothing away from writing its parent.
 fn folders(grants: &Grants, instance: &str) -> BTreeMap<PathBuf, bool> {
-    let own = grants
-        .write_own
-        .iter()
-        .map(|key| Path::new(key).join(instance));
+    let own = grants.write_own.iter().map(|key| Path::new(key).join(instance));
     let writable: Vec<PathBuf> = grants.write.iter().map(PathBuf::from).chain(own).collect();
-    let all = grants
-        .read
-        .iter()
-        .map(PathBuf::from)
-        .chain(writable.iter().cloned());
-    all.map(|folder| {
-        (
-            folder.clone(),
-            writable.iter().any(|parent| folder.starts_with(parent)),
-        )
-    })
-    .collect()
+    let all = grants.read.iter().map(PathBuf::from).chain(writable.iter().cloned());
+    all.map(|folder| (folder.clone(), writable.iter().any(|parent| folder.starts_with(parent)))).collect()
 }
 
 /// Creates both ends of each mount. They sit on a read-only skeleton, so that a write outside the
 /// grants fails instead of vanishing into the machine's own disk.
-pub(super) fn prepare(
-    paths: &MachinePaths,
-    group: &GroupRecord,
-    instance: &str,
-) -> Result<Vec<Bind>> {
+pub(super) fn prepare(paths: &MachinePaths, group: &GroupRecord, instance: &str) -> Result<Vec<Bind>> {
     check(&group.spec.grants)?;
     files::create_private(&paths.store())?;
-    let mut binds = vec![Bind {
-        source: paths.store(),
-        destination: STORE.into(),
-        writable: false,
-    }];
+    let mut binds = vec![Bind { source: paths.store(), destination: STORE.into(), writable: false }];
     for (folder, writable) in folders(&group.spec.grants, instance) {
         let source = group.store_folder.join(&folder);
         files::create_private(&source)?;
         files::create_private(&paths.store().join(&folder))?;
-        binds.push(Bind {
-            source,
-            destination: Path::new(STORE).join(folder),
-            writable,
-        });
+        binds.push(Bind { source, destination: Path::new(STORE).join(folder), writable });
     }
     Ok(binds)
 }
@@ -95,29 +60,14 @@ mod tests {
             write_own: keys(&["c/status"]),
         };
         check(&grants).unwrap();
-        let expected = [
-            ("c", false),
-            ("c/etcd", true),
-            ("c/etcd/log", true),
-            ("c/status/i-1", true),
-        ];
-        assert_eq!(
-            Vec::from_iter(folders(&grants, "i-1")),
-            expected.map(|(key, write)| (PathBuf::from(key), write))
-        );
+        let expected = [("c", false), ("c/etcd", true), ("c/etcd/log", true), ("c/status/i-1", true)];
+        assert_eq!(Vec::from_iter(folders(&grants, "i-1")), expected.map(|(key, write)| (PathBuf::from(key), write)));
     }
 
     #[test]
     fn no_grant_leaves_the_store() {
         for key in ["", "/", "/etc", "a/../..", "a//b", "."] {
-            assert!(
-                check(&Grants {
-                    write_own: vec![key.into()],
-                    ..Grants::default()
-                })
-                .is_err(),
-                "{key:?}"
-            );
+            assert!(check(&Grants { write_own: vec![key.into()], ..Grants::default() }).is_err(), "{key:?}");
         }
     }
 }

@@ -29,12 +29,7 @@ const ON_DISK: [&str; 3] = ["var/lib", "var/log", "opt"];
 ///
 /// This moves the calling thread into new namespaces, so the thread must end afterwards. The
 /// overlay is mounted there alone, and thus lasts exactly as long as the machine.
-pub(crate) fn launch(
-    layout: &Layout,
-    network: &Network,
-    group: &GroupRecord,
-    instance: &Instance,
-) -> Result<Process> {
+pub(crate) fn launch(layout: &Layout, network: &Network, group: &GroupRecord, instance: &Instance) -> Result<Process> {
     let paths = layout.machine(&instance.id);
     let root = layout.shared_root(group.spec.image);
     if !files::exists(&root)? {
@@ -46,41 +41,23 @@ pub(crate) fn launch(
     let console = || files::open_for_append(&paths.console());
     console()?;
     seed::write(&paths, instance, network.gateway(), &group.user_data)?;
-    ON_DISK
-        .iter()
-        .try_for_each(|folder| copy_to_disk(&root, &paths, folder))?;
+    ON_DISK.iter().try_for_each(|folder| copy_to_disk(&root, &paths, folder))?;
     let store = grants::prepare(&paths, group, &instance.id)?;
 
     mount_overlay(&root, &paths)?;
     let namespace = network.plug(instance)?;
-    let config = bundle::config(
-        &paths,
-        instance,
-        &namespace.path(),
-        &store,
-        bundle::own_capabilities()?,
-    );
+    let config = bundle::config(&paths, instance, &namespace.path(), &store, bundle::own_capabilities()?);
     files::write(&paths.config(), &config.cannot("describe the machine")?)?;
 
     let mut runc = program::command(layout.runc());
-    runc.arg("--root")
-        .arg(layout.runc_state())
-        .args(["run", "--detach", "--pid-file"])
-        .arg(paths.pid());
-    runc.arg("--bundle")
-        .arg(&paths.folder)
-        .arg(&instance.id)
-        .stdout(console()?)
-        .stderr(console()?);
-    let failure = |what: &str| {
-        CloudError::permanent(format!("{what}: {}", files::last_line(&paths.console())))
-    };
+    runc.arg("--root").arg(layout.runc_state()).args(["run", "--detach", "--pid-file"]).arg(paths.pid());
+    runc.arg("--bundle").arg(&paths.folder).arg(&instance.id).stdout(console()?).stderr(console()?);
+    let failure = |what: &str| CloudError::permanent(format!("{what}: {}", files::last_line(&paths.console())));
     if !runc.status().at("run", &layout.runc())?.success() {
         return Err(failure("runc failed"));
     }
     let pid = fs::read_to_string(paths.pid()).at("read", &paths.pid())?;
-    Process::find(pid.trim().parse().at("read", &paths.pid())?)?
-        .ok_or_else(|| failure("the machine stopped at once"))
+    Process::find(pid.trim().parse().at("read", &paths.pid())?)?.ok_or_else(|| failure("the machine stopped at once"))
 }
 
 fn copy_to_disk(root: &Path, paths: &MachinePaths, folder: &str) -> Result<()> {
@@ -94,13 +71,7 @@ fn copy_to_disk(root: &Path, paths: &MachinePaths, folder: &str) -> Result<()> {
     // snapd is masked, and its seeds run to hundreds of megabytes.
     names.retain(|name| name != "snapd");
     if !names.is_empty() {
-        program::run(
-            program::command("cp")
-                .args(["-a", "--"])
-                .args(names)
-                .arg(&to)
-                .current_dir(&from),
-        )?;
+        program::run(program::command("cp").args(["-a", "--"]).args(names).arg(&to).current_dir(&from))?;
     }
     Ok(())
 }
@@ -115,14 +86,8 @@ fn mount_overlay(root: &Path, paths: &MachinePaths) -> Result<()> {
     unshare(CloneFlags::CLONE_NEWNS).cannot("make a mount namespace")?;
     std::env::set_current_dir(&paths.folder).at("enter", &paths.folder)?;
     let options = "lowerdir=lower,upperdir=upper,workdir=work";
-    mount(
-        Some("overlay"),
-        "rootfs",
-        Some("overlay"),
-        MsFlags::empty(),
-        Some(options),
-    )
-    .at("mount an overlay on", &paths.rootfs())
+    mount(Some("overlay"), "rootfs", Some("overlay"), MsFlags::empty(), Some(options))
+        .at("mount an overlay on", &paths.rootfs())
 }
 
 /// Removes whatever there is of a machine. The daemon and the CLI may both do so at once.
@@ -131,10 +96,7 @@ pub(crate) fn terminate(layout: &Layout, id: &str) -> Result<()> {
     let Some(_lock) = files::lock_if_found(&paths.folder)? else {
         return Ok(());
     };
-    if let Some(MachineRecord {
-        init: Some(init), ..
-    }) = files::read(&paths.record())?
-    {
+    if let Some(MachineRecord { init: Some(init), .. }) = files::read(&paths.record())? {
         init.kill()?;
     }
     cgroup::remove_machine(layout, id)?;

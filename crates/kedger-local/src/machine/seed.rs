@@ -46,12 +46,7 @@ pub(super) fn hostname(instance: &Instance) -> String {
     format!("ip-{}", instance.address.to_string().replace('.', "-"))
 }
 
-pub(super) fn write(
-    paths: &MachinePaths,
-    instance: &Instance,
-    gateway: Ipv4Addr,
-    user_data: &str,
-) -> Result<()> {
+pub(super) fn write(paths: &MachinePaths, instance: &Instance, gateway: Ipv4Addr, user_data: &str) -> Result<()> {
     let etc = paths.upper().join("etc");
     let units = etc.join("systemd/system");
     let hostname = hostname(instance);
@@ -62,31 +57,16 @@ pub(super) fn write(
     };
     let contents: [(PathBuf, String); 10] = [
         (etc.join("hostname"), format!("{hostname}\n")),
-        (
-            etc.join("hosts"),
-            format!(
-                "127.0.0.1 localhost\n::1 localhost\n{} {hostname}\n",
-                instance.address
-            ),
-        ),
+        (etc.join("hosts"), format!("127.0.0.1 localhost\n::1 localhost\n{} {hostname}\n", instance.address)),
         (etc.join("resolv.conf"), format!("nameserver {gateway}\n")),
-        (
-            etc.join("machine-id"),
-            format!("{:032x}\n", rand::random::<u128>()),
-        ),
+        (etc.join("machine-id"), format!("{:032x}\n", rand::random::<u128>())),
         // A cloud root lists disks by label, which systemd would wait for.
         (etc.join("fstab"), String::new()),
         (etc.join("cloud/cloud-init.disabled"), String::new()),
         (units.join(USER_DATA_UNIT), user_data_unit()),
-        (
-            paths.host().join(BOOT_SCRIPT),
-            include_str!("boot.sh").to_owned(),
-        ),
+        (paths.host().join(BOOT_SCRIPT), include_str!("boot.sh").to_owned()),
         (paths.host().join(USER_DATA), user_data.to_owned()),
-        (
-            paths.host().join(FACTS),
-            serde_json::to_string(&facts).cannot("describe the machine")?,
-        ),
+        (paths.host().join(FACTS), serde_json::to_string(&facts).cannot("describe the machine")?),
     ];
     for (path, content) in contents {
         create_parent(&path)?;
@@ -96,20 +76,12 @@ pub(super) fn write(
         create_parent(&path)?;
         symlink(target, &path).at("create", &path)
     };
-    link(
-        &format!("../{USER_DATA_UNIT}"),
-        units.join("sysinit.target.wants").join(USER_DATA_UNIT),
-    )?;
-    HARMFUL
-        .split(' ')
-        .chain(UNWANTED.split(' '))
-        .try_for_each(|unit| link("/dev/null", units.join(unit)))
+    link(&format!("../{USER_DATA_UNIT}"), units.join("sysinit.target.wants").join(USER_DATA_UNIT))?;
+    HARMFUL.split(' ').chain(UNWANTED.split(' ')).try_for_each(|unit| link("/dev/null", units.join(unit)))
 }
 
 fn create_parent(path: &Path) -> Result<()> {
-    path.parent().map_or(Ok(()), |parent| {
-        fs::create_dir_all(parent).at("create", parent)
-    })
+    path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).at("create", parent))
 }
 
 /// It waits only for `/tmp` to be cleaned, and holds nothing up: the units that it starts need the

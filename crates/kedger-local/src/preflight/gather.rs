@@ -15,28 +15,15 @@ use crate::{cgroup, files, machine, program};
 const CGROUP_ROOT: &str = "/sys/fs/cgroup";
 
 pub(crate) fn gather(data: &Path) -> Result<Facts> {
-    let existing = data
-        .ancestors()
-        .find(|folder| folder.exists())
-        .unwrap_or(Path::new("/"));
+    let existing = data.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("/"));
     let disk = statvfs(existing).at("measure", existing)?;
     let search_path = program::search_path();
-    let is_installed =
-        |name: &&str| std::env::split_paths(&search_path).any(|folder| folder.join(name).is_file());
+    let is_installed = |name: &&str| std::env::split_paths(&search_path).any(|folder| folder.join(name).is_file());
     let memory = text("/proc/meminfo");
-    let available_kib = memory.lines().find_map(|line| {
-        line.strip_prefix("MemAvailable:")?
-            .split_whitespace()
-            .next()?
-            .parse::<u64>()
-            .ok()
-    });
-    let inotify = |setting: &str| {
-        text(format!("/proc/sys/fs/inotify/{setting}"))
-            .trim()
-            .parse()
-            .unwrap_or(0)
-    };
+    let available_kib = memory
+        .lines()
+        .find_map(|line| line.strip_prefix("MemAvailable:")?.split_whitespace().next()?.parse::<u64>().ok());
+    let inotify = |setting: &str| text(format!("/proc/sys/fs/inotify/{setting}")).trim().parse().unwrap_or(0);
     Ok(Facts {
         is_root: nix::unistd::geteuid().is_root(),
         capabilities: machine::own_capabilities()?,
@@ -45,18 +32,11 @@ pub(crate) fn gather(data: &Path) -> Result<Facts> {
         has_loop_control: Path::new("/dev/loop-control").exists(),
         has_bridge_netfilter: Path::new("/proc/sys/net/bridge/bridge-nf-call-iptables").exists(),
         cgroups: cgroups()?,
-        programs: PROGRAMS
-            .iter()
-            .map(|(name, _)| *name)
-            .filter(is_installed)
-            .collect(),
+        programs: PROGRAMS.iter().map(|(name, _)| *name).filter(is_installed).collect(),
         data: data.to_owned(),
         data_fault: data_fault(data, existing, disk.flags())?,
         free_disk: disk.blocks_available().saturating_mul(disk.fragment_size()),
-        free_memory: available_kib
-            .ok_or("it has no MemAvailable")
-            .cannot("read /proc/meminfo")?
-            * 1024,
+        free_memory: available_kib.ok_or("it has no MemAvailable").cannot("read /proc/meminfo")? * 1024,
         inotify_instances: inotify("max_user_instances"),
         inotify_watches: inotify("max_user_watches"),
     })
@@ -72,11 +52,8 @@ fn missing_modules() -> Result<Vec<&'static str>> {
     unloaded.retain(|(module, _)| !Path::new("/sys/module").join(module).exists());
     let system = nix::sys::utsname::uname().cannot("read the kernel's version")?;
     let release = system.release().to_string_lossy();
-    let lists = ["modules.builtin", "modules.dep"]
-        .map(|list| text(format!("/lib/modules/{release}/{list}")))
-        .concat();
-    let config =
-        File::open("/proc/config.gz").and_then(|file| read_to_string(GzDecoder::new(file)));
+    let lists = ["modules.builtin", "modules.dep"].map(|list| text(format!("/lib/modules/{release}/{list}"))).concat();
+    let config = File::open("/proc/config.gz").and_then(|file| read_to_string(GzDecoder::new(file)));
     let config = config.unwrap_or_else(|_| text(format!("/boot/config-{release}")));
     Ok(unloaded
         .into_iter()
@@ -87,11 +64,7 @@ fn missing_modules() -> Result<Vec<&'static str>> {
 
 /// A container sees no list of its host's modules, and what is unknown is not held against the host.
 fn is_missing(module: &str, option: &str, module_lists: &str, config: &str) -> bool {
-    let built = |how: char| {
-        config
-            .lines()
-            .any(|line| line == format!("CONFIG_{option}={how}"))
-    };
+    let built = |how: char| config.lines().any(|line| line == format!("CONFIG_{option}={how}"));
     if module_lists.is_empty() {
         return !config.is_empty() && !built('y') && !built('m');
     }
@@ -100,40 +73,24 @@ fn is_missing(module: &str, option: &str, module_lists: &str, config: &str) -> b
 
 fn cgroups() -> Result<Cgroups> {
     let hierarchies = cgroup::hierarchies()?;
-    let is_writable =
-        |path: &Path| statvfs(path).is_ok_and(|it| !it.flags().contains(FsFlags::ST_RDONLY));
+    let is_writable = |path: &Path| statvfs(path).is_ok_and(|it| !it.flags().contains(FsFlags::ST_RDONLY));
     let is_writable = !hierarchies.is_empty() && hierarchies.iter().all(|it| is_writable(&it.base));
     let is_v2 = statfs(CGROUP_ROOT).is_ok_and(|it| it.filesystem_type() == CGROUP2_SUPER_MAGIC);
     let controllers = if is_v2 {
         // A container's top cgroup cannot hand down further controllers while it holds processes.
         let root = Path::new(CGROUP_ROOT);
-        let is_stuck =
-            root.join("cgroup.type").exists() && !text(root.join("cgroup.procs")).is_empty();
-        let list = text(root.join(if is_stuck {
-            "cgroup.subtree_control"
-        } else {
-            "cgroup.controllers"
-        }));
+        let is_stuck = root.join("cgroup.type").exists() && !text(root.join("cgroup.procs")).is_empty();
+        let list = text(root.join(if is_stuck { "cgroup.subtree_control" } else { "cgroup.controllers" }));
         list.split_whitespace().map(str::to_owned).collect()
     } else {
-        hierarchies
-            .into_iter()
-            .flat_map(|it| it.controllers)
-            .collect()
+        hierarchies.into_iter().flat_map(|it| it.controllers).collect()
     };
-    Ok(Cgroups {
-        is_v2,
-        is_writable,
-        controllers,
-    })
+    Ok(Cgroups { is_v2, is_writable, controllers })
 }
 
 fn data_fault(data: &Path, existing: &Path, flags: FsFlags) -> Result<Option<&'static str>> {
     // The magic numbers are those of statfs(2).
-    let kind = statfs(existing)
-        .at("look at", existing)?
-        .filesystem_type()
-        .0 as u32;
+    let kind = statfs(existing).at("look at", existing)?.filesystem_type().0 as u32;
     Ok(Some(match kind {
         _ if data.to_str().is_none() => "is not valid UTF-8, which runc needs",
         _ if !existing.is_dir() => "is not a folder",

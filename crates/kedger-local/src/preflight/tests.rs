@@ -9,11 +9,7 @@ fn good_host() -> Facts {
         missing_modules: Vec::new(),
         has_loop_control: true,
         has_bridge_netfilter: true,
-        cgroups: Cgroups {
-            is_v2: true,
-            is_writable: true,
-            controllers: CONTROLLERS_V2.map(String::from).into(),
-        },
+        cgroups: Cgroups { is_v2: true, is_writable: true, controllers: CONTROLLERS_V2.map(String::from).into() },
         programs: vec!["ip", "losetup", "tar", "cp"],
         data: "/data".into(),
         data_fault: None,
@@ -30,10 +26,7 @@ fn demand(world: &World, uplink: bool) -> Demand {
 
 #[test]
 fn a_host_with_just_enough_passes() {
-    assert_eq!(
-        check(&good_host(), &demand(&World::default(), false)),
-        Ok(())
-    );
+    assert_eq!(check(&good_host(), &demand(&World::default(), false)), Ok(()));
 }
 
 #[test]
@@ -47,9 +40,7 @@ fn everything_missing_is_named_at_once_with_its_remedy() {
     facts.free_disk -= 1;
     facts.free_memory -= 1;
     facts.inotify_instances = 8;
-    let message = check(&facts, &demand(&World::default(), true))
-        .unwrap_err()
-        .message;
+    let message = check(&facts, &demand(&World::default(), true)).unwrap_err().message;
     let expected = [
         "SYS_ADMIN are missing: run kedger",
         "CONFIG_VXLAN",
@@ -70,33 +61,15 @@ fn everything_missing_is_named_at_once_with_its_remedy() {
 
 #[test]
 fn a_plain_user_is_told_to_be_root_and_not_about_each_capability() {
-    let facts = Facts {
-        is_root: false,
-        capabilities: Vec::new(),
-        ..good_host()
-    };
-    let message = check(&facts, &demand(&World::default(), false))
-        .unwrap_err()
-        .message;
-    assert!(
-        message.contains("as root") && !message.contains("SYS_ADMIN"),
-        "{message}"
-    );
+    let facts = Facts { is_root: false, capabilities: Vec::new(), ..good_host() };
+    let message = check(&facts, &demand(&World::default(), false)).unwrap_err().message;
+    assert!(message.contains("as root") && !message.contains("SYS_ADMIN"), "{message}");
 }
 
 #[test]
 fn running_machines_need_no_more_room() {
-    let instances =
-        [Role::ControlPlane, Role::Node, Role::Node].map(|role| fixtures::instance("i-1", role));
-    let world = World {
-        instances: instances.into(),
-        ..World::default()
-    };
-    let full = Facts {
-        free_disk: 0,
-        free_memory: 0,
-        inotify_instances: 0,
-        ..good_host()
-    };
+    let instances = [Role::ControlPlane, Role::Node, Role::Node].map(|role| fixtures::instance("i-1", role));
+    let world = World { instances: instances.into(), ..World::default() };
+    let full = Facts { free_disk: 0, free_memory: 0, inotify_instances: 0, ..good_host() };
     assert_eq!(check(&full, &demand(&world, false)), Ok(()));
 }

@@ -1,9 +1,7 @@
 //! Carries out the steps of a plan. Each can be cut short and repeated.
 
 use async_trait::async_trait;
-use kedger_cloud::{
-    Action, Agent, Applier, CloudError, Ids, Image, Launch, Resource, Step, bootstrap_script,
-};
+use kedger_cloud::{Action, Agent, Applier, CloudError, Ids, Image, Launch, Resource, Step, bootstrap_script};
 use kedger_spec::Cloud;
 
 use super::resources::{DAEMON, GROUP, NETWORK, ROOT, VOLUME};
@@ -17,30 +15,22 @@ use crate::{files, volume, wait};
 #[async_trait]
 impl Applier for LocalProvider {
     async fn apply(&self, step: &Step, _ids: &Ids) -> Result<String> {
-        let (layout, options, resource) =
-            (self.layout()?, self.options.clone(), step.resource.clone());
+        let (layout, options, resource) = (self.layout()?, self.options.clone(), step.resource.clone());
         if let Action::Delete { id } = &step.action {
-            return blocking(move || delete(&layout, &resource))
-                .await
-                .map(|()| id.clone());
+            return blocking(move || delete(&layout, &resource)).await.map(|()| id.clone());
         }
         let name = resource.key.name.clone();
         match resource.key.kind.as_str() {
-            NETWORK => {
-                blocking(move || lifecycle::create_folder(&layout, resource.typed()?)).await?
-            }
+            NETWORK => blocking(move || lifecycle::create_folder(&layout, resource.typed()?)).await?,
             DAEMON => {
                 cache::install_runc(&layout, &options.sources).await?;
                 blocking(move || lifecycle::start_daemon(&layout, &options.executable)).await?;
             }
-            ROOT => {
-                cache::install_root(&layout, &options.sources, &name, resource.typed()?).await?
-            }
+            ROOT => cache::install_root(&layout, &options.sources, &name, resource.typed()?).await?,
             VOLUME => return blocking(move || volume::create(&layout, &resource.typed()?)).await,
             GROUP => {
                 blocking(move || {
-                    let stamp =
-                        write_group(&layout, &options, &resource.key.name, resource.typed()?)?;
+                    let stamp = write_group(&layout, &options, &resource.key.name, resource.typed()?)?;
                     await_acceptance(&layout, &resource.key.name, &stamp)
                 })
                 .await?;
@@ -52,10 +42,7 @@ impl Applier for LocalProvider {
 }
 
 fn unknown(resource: &Resource) -> CloudError {
-    CloudError::permanent(format!(
-        "{} is no resource of the local provider",
-        resource.key
-    ))
+    CloudError::permanent(format!("{} is no resource of the local provider", resource.key))
 }
 
 fn delete(layout: &Layout, resource: &Resource) -> Result<()> {
@@ -71,47 +58,20 @@ fn delete(layout: &Layout, resource: &Resource) -> Result<()> {
 }
 
 /// Records a group for the daemon to find, and returns the record's stamp.
-pub(super) fn write_group(
-    layout: &Layout,
-    options: &LocalOptions,
-    name: &str,
-    spec: GroupSpec,
-) -> Result<String> {
+pub(super) fn write_group(layout: &Layout, options: &LocalOptions, name: &str, spec: GroupSpec) -> Result<String> {
     let launch = Launch {
         revision: spec.revision,
-        image: Image {
-            id: spec.image.to_string(),
-            architecture: host_architecture()?,
-            source: None,
-        },
-        agent: Agent {
-            sha256: spec.agent,
-            key: spec.agent_key.clone(),
-        },
+        image: Image { id: spec.image.to_string(), architecture: host_architecture()?, source: None },
+        agent: Agent { sha256: spec.agent, key: spec.agent_key.clone() },
         grants: spec.grants.clone(),
     };
     let agent = format!("{STORE}/{}", spec.agent_key);
-    let fetch = format!(
-        "cp {} \"$1\"",
-        shlex::try_quote(&agent).cannot("write user-data")?
-    );
+    let fetch = format!("cp {} \"$1\"", shlex::try_quote(&agent).cannot("write user-data")?);
     let previous: Option<GroupRecord> = files::read(&layout.group(name))?;
     let record = GroupRecord {
-        desired: previous
-            .map_or(0, |it| it.desired)
-            .min(spec.max_size)
-            .max(spec.min_size),
-        user_data: bootstrap_script(
-            &options.cluster,
-            Cloud::Local,
-            &launch,
-            &format!("file://{STORE}"),
-            &fetch,
-        )?,
-        store_folder: options
-            .store_folder
-            .canonicalize()
-            .at("find the state store", &options.store_folder)?,
+        desired: previous.map_or(0, |it| it.desired).min(spec.max_size).max(spec.min_size),
+        user_data: bootstrap_script(&options.cluster, Cloud::Local, &launch, &format!("file://{STORE}"), &fetch)?,
+        store_folder: options.store_folder.canonicalize().at("find the state store", &options.store_folder)?,
         stamp: records::new_id("write"),
         spec,
     };
@@ -123,10 +83,7 @@ pub(super) fn write_group(
 fn await_acceptance(layout: &Layout, name: &str, stamp: &str) -> Result<()> {
     wait::until(&format!("the daemon to accept group {name}"), || {
         let status = records::status(layout)?.ok_or_else(|| lifecycle::daemon_stopped(layout))?;
-        Ok(status
-            .groups
-            .get(name)
-            .is_some_and(|group| group.stamp == stamp))
+        Ok(status.groups.get(name).is_some_and(|group| group.stamp == stamp))
     })
 }
 
@@ -138,11 +95,6 @@ fn delete_group(layout: &Layout, name: &str) -> Result<()> {
     let mut machines = records::machines(layout)?;
     machines.retain(|machine| machine.instance.group == name);
     // They die side by side, and are then cleared away in turn.
-    machines
-        .iter()
-        .filter_map(|machine| machine.init.as_ref())
-        .try_for_each(|init| init.kill())?;
-    machines
-        .iter()
-        .try_for_each(|machine| machine::terminate(layout, &machine.instance.id))
+    machines.iter().filter_map(|machine| machine.init.as_ref()).try_for_each(|init| init.kill())?;
+    machines.iter().try_for_each(|machine| machine::terminate(layout, &machine.instance.id))
 }

@@ -40,23 +40,11 @@ pub(crate) fn blueprint() -> Blueprint {
             architecture: Arch::Amd64,
             source: Some("/assets/root.tar".into()),
         },
-        agent: Agent {
-            sha256: Digest::of(b"agent"),
-            key: "c/assets/the agent".into(),
-        },
-        grants: Grants {
-            read: vec!["c".into()],
-            write: vec!["c/shared".into()],
-            write_own: vec!["c/status".into()],
-        },
+        agent: Agent { sha256: Digest::of(b"agent"), key: "c/assets/the agent".into() },
+        grants: Grants { read: vec!["c".into()], write: vec!["c/shared".into()], write_own: vec!["c/status".into()] },
     };
-    let volume = |side| VolumeRole {
-        etcd: "main".into(),
-        group: "control-plane".into(),
-        side,
-        zone: "a".into(),
-        size_gib: 1,
-    };
+    let volume =
+        |side| VolumeRole { etcd: "main".into(), group: "control-plane".into(), side, zone: "a".into(), size_gib: 1 };
     Blueprint {
         cluster: Cluster {
             name: "c".into(),
@@ -65,19 +53,14 @@ pub(crate) fn blueprint() -> Blueprint {
             machine_cidr: "172.20.0.0/16".parse().unwrap(),
             network: settings.network.clone(),
             etcd: Vec::new(),
-            dns: CoreDns {
-                image: "coredns".into(),
-                replicas: 1,
-            },
+            dns: CoreDns { image: "coredns".into(), replicas: 1 },
             file_repository: None,
             groups: vec![
                 group("control-plane", Role::ControlPlane, 1, &["a"]),
                 group("nodes", Role::Node, 2, &["a", "b"]),
             ],
         },
-        launches: ["control-plane", "nodes"]
-            .map(|name| (name.to_owned(), launch.clone()))
-            .into(),
+        launches: ["control-plane", "nodes"].map(|name| (name.to_owned(), launch.clone())).into(),
         volumes: vec![volume(Side::A), volume(Side::B)],
     }
 }
@@ -86,12 +69,7 @@ pub(crate) fn blueprint() -> Blueprint {
 pub(crate) fn instance(id: &str, role: Role) -> kedger_cloud::Instance {
     kedger_cloud::Instance {
         id: id.into(),
-        group: if role == Role::Node {
-            "nodes"
-        } else {
-            "control-plane"
-        }
-        .into(),
+        group: if role == Role::Node { "nodes" } else { "control-plane" }.into(),
         role,
         zone: "a".into(),
         address: [172, 20, 0, 2].into(),

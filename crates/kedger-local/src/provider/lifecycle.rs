@@ -17,19 +17,9 @@ use crate::{cgroup, files, program, volume, wait};
 pub(super) fn create_folder(layout: &Layout, network: NetworkSpec) -> Result<()> {
     // Open to all, so that any user can see that a cluster has nothing here.
     let clusters = layout.data.join("clusters");
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o755)
-        .create(&clusters)
-        .at("create", &clusters)?;
+    DirBuilder::new().recursive(true).mode(0o755).create(&clusters).at("create", &clusters)?;
     files::create_private(&layout.folder)?;
-    files::write_durably(
-        &layout.settings(),
-        &Settings {
-            format: FORMAT,
-            network,
-        },
-    )
+    files::write_durably(&layout.settings(), &Settings { format: FORMAT, network })
 }
 
 /// Starts the daemon from a fresh copy of `executable`, and waits until it serves.
@@ -56,17 +46,13 @@ pub(super) fn start_daemon(layout: &Layout, executable: &Path) -> Result<()> {
 
 pub(super) fn daemon_stopped(layout: &Layout) -> CloudError {
     let log = layout.daemon_log();
-    CloudError::permanent(format!(
-        "the cluster's daemon stopped: {}",
-        files::last_line(&log)
-    ))
-    .with_help(format!("see {}, then run the command again", log.display()))
+    CloudError::permanent(format!("the cluster's daemon stopped: {}", files::last_line(&log)))
+        .with_help(format!("see {}, then run the command again", log.display()))
 }
 
 /// Kills the daemon, and returns the cluster's lock, which keeps another from starting.
 pub(super) fn stop_daemon(layout: &Layout) -> Result<Option<File>> {
-    let Some(folder) = files::if_found(File::open(&layout.folder)).at("open", &layout.folder)?
-    else {
+    let Some(folder) = files::if_found(File::open(&layout.folder)).at("open", &layout.folder)? else {
         return Ok(None);
     };
     // One that is just starting has the lock a moment before it has a record.

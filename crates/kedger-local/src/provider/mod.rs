@@ -49,52 +49,34 @@ impl LocalProvider {
     }
 
     fn layout(&self) -> Result<Layout> {
-        let LocalOptions {
-            cluster, data_dir, ..
-        } = &self.options;
+        let LocalOptions { cluster, data_dir, .. } = &self.options;
         if cluster.id.is_empty() || !cluster.id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(CloudError::permanent(format!(
                 "the id of {}, {:?}, is not hexadecimal",
                 cluster.name, cluster.id
             )));
         }
-        Ok(Layout::new(
-            &std::path::absolute(data_dir).at("find", data_dir)?,
-            &cluster.id,
-        ))
+        Ok(Layout::new(&std::path::absolute(data_dir).at("find", data_dir)?, &cluster.id))
     }
 }
 
 fn host_architecture() -> Result<Arch> {
-    Arch::host()
-        .ok_or_else(|| CloudError::permanent("local machines run only on amd64 and arm64 hosts"))
+    Arch::host().ok_or_else(|| CloudError::permanent("local machines run only on amd64 and arm64 hosts"))
 }
 
 #[async_trait]
 impl Provider for LocalProvider {
     async fn preflight(&self, cluster: &Cluster, world: &World) -> Result<()> {
-        let demand = preflight::Demand::of(
-            cluster,
-            world,
-            resources::has_uplink(world, &self.options.sources),
-        );
+        let demand = preflight::Demand::of(cluster, world, resources::has_uplink(world, &self.options.sources));
         let data = self.layout()?.data;
         blocking(move || preflight::check(&preflight::gather(&data)?, &demand)).await
     }
 
     async fn resolve_image(&self, group: &Group) -> Result<Image> {
         let architecture = host_architecture()?;
-        let root = self
-            .options
-            .sources
-            .locate_root(group.image.as_deref(), architecture)
-            .await;
+        let root = self.options.sources.locate_root(group.image.as_deref(), architecture).await;
         let root = root.cannot(format_args!("find the image of group {}", group.name))?;
-        Ok(Image {
-            id: root.sha256.to_string(),
-            architecture,
-            source: Some(root.origin.to_string()),
-        })
+        Ok(Image { id: root.sha256.to_string(), architecture, source: Some(root.origin.to_string()) })
     }
 
     async fn observe(&self) -> Result<World> {
@@ -109,16 +91,11 @@ impl Provider for LocalProvider {
     async fn console(&self, instance: &str) -> Result<String> {
         let paths = self.layout()?.machine(instance);
         if !files::is_plain_name(instance) || !files::exists(&paths.folder)? {
-            return Err(CloudError::permanent(format!(
-                "{} has no machine {instance:?}",
-                self.options.cluster.name
-            )));
+            return Err(CloudError::permanent(format!("{} has no machine {instance:?}", self.options.cluster.name)));
         }
         let console = paths.console();
         blocking(move || {
-            Ok(files::if_found(files::tail(&console, CONSOLE_BYTES))
-                .at("read", &console)?
-                .unwrap_or_default())
+            Ok(files::if_found(files::tail(&console, CONSOLE_BYTES)).at("read", &console)?.unwrap_or_default())
         })
         .await
     }

@@ -15,25 +15,20 @@ pub(super) fn world(layout: &Layout, cluster: &str) -> Result<World> {
         Ok(None) => return Ok(World::default()),
         Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
             let message = format!("cannot read {}: {cause}", layout.folder.display());
-            return Err(CloudError::permanent(message)
-                .with_help("a local cluster belongs to root: run this command as root"));
+            return Err(
+                CloudError::permanent(message).with_help("a local cluster belongs to root: run this command as root")
+            );
         }
         other => drop(other.at("read", &layout.folder)?),
     }
     let make = Resources(cluster);
-    let named = |resource: Resource| Observed {
-        id: resource.key.name.clone(),
-        resource,
-    };
+    let named = |resource: Resource| Observed { id: resource.key.name.clone(), resource };
     let status = records::status(layout)?;
     let mut world = World {
-        resources: vec![named(
-            make.network(records::settings(layout)?.map(|it| it.network))?,
-        )],
+        resources: vec![named(make.network(records::settings(layout)?.map(|it| it.network))?)],
         instances: records::instances(layout)?,
         volumes: volume::list(layout)?,
-        api_endpoint: files::read::<u16>(&layout.api_port())?
-            .map(|port| format!("https://127.0.0.1:{port}")),
+        api_endpoint: files::read::<u16>(&layout.api_port())?.map(|port| format!("https://127.0.0.1:{port}")),
         ..World::default()
     };
 
@@ -56,29 +51,19 @@ pub(super) fn world(layout: &Layout, cluster: &str) -> Result<World> {
         }
     }
     for volume in &world.volumes {
-        world.resources.push(Observed {
-            id: volume.id.clone(),
-            resource: make.volume(&volume.role)?,
-        });
+        world.resources.push(Observed { id: volume.id.clone(), resource: make.volume(&volume.role)? });
     }
     let groups = records::groups(layout)?;
     // A deletion that was cut short leaves machines without their group's record.
-    let names: BTreeSet<&String> = groups
-        .keys()
-        .chain(world.instances.iter().map(|it| &it.group))
-        .collect();
+    let names: BTreeSet<&String> = groups.keys().chain(world.instances.iter().map(|it| &it.group)).collect();
     for name in names {
         let record = groups.get(name);
         let roles = world.volumes.iter().map(|volume| &volume.role);
-        world
-            .resources
-            .push(named(make.group(name, record.map(|it| &it.spec), roles)?));
+        world.resources.push(named(make.group(name, record.map(|it| &it.spec), roles)?));
         world.groups.push(GroupState {
             name: name.clone(),
             desired: record.map_or(0, |it| it.desired),
-            launch_error: status
-                .as_ref()
-                .and_then(|status| status.groups.get(name)?.launch_error.clone()),
+            launch_error: status.as_ref().and_then(|status| status.groups.get(name)?.launch_error.clone()),
         });
     }
     Ok(world)

@@ -54,12 +54,7 @@ impl Resources<'_> {
         Ok(Resource::new(ResourceKey::new(GROUP, name), &spec)?
             .needing([self.network_key(), ResourceKey::new(DAEMON, self.0)])
             .needing(spec.map(|spec| root_key(spec.image)))
-            .needing(
-                volumes
-                    .into_iter()
-                    .filter(|role| role.group == name)
-                    .map(volume_key),
-            )
+            .needing(volumes.into_iter().filter(|role| role.group == name).map(volume_key))
             .precious())
     }
 }
@@ -73,13 +68,7 @@ fn volume_key(role: &VolumeRole) -> ResourceKey {
 }
 
 fn existing_network(world: &World) -> Option<NetworkSpec> {
-    world
-        .resources
-        .iter()
-        .find(|it| it.resource.key.kind == NETWORK)?
-        .resource
-        .typed()
-        .ok()
+    world.resources.iter().find(|it| it.resource.key.kind == NETWORK)?.resource.typed().ok()
 }
 
 /// Decided once, when the network is made.
@@ -87,21 +76,10 @@ pub(super) fn has_uplink(world: &World, sources: &Sources) -> bool {
     existing_network(world).map_or(sources.folder().is_none(), |network| network.uplink)
 }
 
-pub(super) fn desire(
-    options: &LocalOptions,
-    blueprint: &Blueprint,
-    world: &World,
-) -> Result<Vec<Resource>> {
+pub(super) fn desire(options: &LocalOptions, blueprint: &Blueprint, world: &World) -> Result<Vec<Resource>> {
     let make = Resources(&options.cluster.name);
-    let spec = NetworkSpec {
-        cidr: blueprint.cluster.machine_cidr,
-        uplink: has_uplink(world, &options.sources),
-    };
-    let fixed: &[&str] = if existing_network(world).is_some() {
-        &["cidr"]
-    } else {
-        &[]
-    };
+    let spec = NetworkSpec { cidr: blueprint.cluster.machine_cidr, uplink: has_uplink(world, &options.sources) };
+    let fixed: &[&str] = if existing_network(world).is_some() { &["cidr"] } else { &[] };
     let mut resources = vec![make.network(Some(spec))?.fixing(fixed), make.daemon(true)?];
     for role in &blueprint.volumes {
         resources.push(make.volume(role)?);
@@ -109,20 +87,11 @@ pub(super) fn desire(
     let mut roots = BTreeMap::new();
     for group in &blueprint.cluster.groups {
         let name = &group.name;
-        let launch = blueprint
-            .launches
-            .get(name)
-            .ok_or("it has no revision")
-            .cannot(format_args!("plan group {name}"))?;
-        let image: Digest = launch
-            .image
-            .id
-            .parse()
-            .cannot(format_args!("use the image of group {name}"))?;
+        let launch =
+            blueprint.launches.get(name).ok_or("it has no revision").cannot(format_args!("plan group {name}"))?;
+        let image: Digest = launch.image.id.parse().cannot(format_args!("use the image of group {name}"))?;
         machine::check_grants(&launch.grants)?;
-        roots
-            .entry(image)
-            .or_insert_with(|| launch.image.source.clone());
+        roots.entry(image).or_insert_with(|| launch.image.source.clone());
         let spec = GroupSpec {
             role: group.role,
             min_size: group.min_size,
@@ -139,26 +108,14 @@ pub(super) fn desire(
     for (sha256, source) in roots {
         let mut root = make.root(&Pin { sha256, source })?;
         // Once a root is unpacked, where else it can be had makes no difference.
-        let found = world
-            .resources
-            .iter()
-            .map(|it| &it.resource)
-            .find(|it| it.key == root.key);
-        if let Some(found) =
-            found.filter(|it| it.fields.get("sha256") == Some(&Value::from(sha256.to_string())))
-        {
+        let found = world.resources.iter().map(|it| &it.resource).find(|it| it.key == root.key);
+        if let Some(found) = found.filter(|it| it.fields.get("sha256") == Some(&Value::from(sha256.to_string()))) {
             root.fields = found.fields.clone();
         }
         resources.push(root);
     }
-    match resources
-        .iter()
-        .find(|resource| !files::is_plain_name(&resource.key.name))
-    {
-        Some(resource) => Err(CloudError::permanent(format!(
-            "{} is not a valid name",
-            resource.key
-        ))),
+    match resources.iter().find(|resource| !files::is_plain_name(&resource.key.name)) {
+        Some(resource) => Err(CloudError::permanent(format!("{} is not a valid name", resource.key))),
         None => Ok(resources),
     }
 }

@@ -22,10 +22,7 @@ pub async fn apply(
         let update = preview(context, name, options).await?;
         announce(&update);
         if !update.plan.steps.is_empty() {
-            update
-                .provider
-                .preflight(&update.cluster, &update.world)
-                .await?;
+            update.provider.preflight(&update.cluster, &update.world).await?;
         }
         let outcome = carry_out(context, &update, lease).await;
         let failed_update = outcome.as_ref().err().map(ToString::to_string);
@@ -48,31 +45,14 @@ pub async fn apply(
 async fn carry_out(context: &Context, update: &Update, lease: &Lease) -> Result<(), Error> {
     let store = &update.store;
     // First, so that a bad asset stops the update before anything is pinned or made.
-    try_join_all(
-        update
-            .uploads
-            .iter()
-            .map(|asset| uploads::provide(context, store, asset)),
-    )
-    .await?;
+    try_join_all(update.uploads.iter().map(|asset| uploads::provide(context, store, asset))).await?;
     lease.check().await?;
-    store
-        .set(&ClusterRecord {
-            failed_update: None,
-            ..update.record.clone()
-        })
-        .await?;
+    store.set(&ClusterRecord { failed_update: None, ..update.record.clone() }).await?;
     store.set(&update.pins).await?;
     if update.needs_keys {
         keys::create(store).await?;
     }
-    try_join_all(
-        update
-            .revisions
-            .iter()
-            .map(|revision| store.put_revision(revision)),
-    )
-    .await?;
+    try_join_all(update.revisions.iter().map(|revision| store.put_revision(revision))).await?;
     if let Some((addons, _)) = &update.addons {
         store.set(addons).await?;
     }

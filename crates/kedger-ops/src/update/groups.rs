@@ -46,9 +46,7 @@ pub(super) fn decide(
     let mut changes = Vec::new();
     for (group, revision) in cluster.groups.iter().zip(wanted) {
         let (hash, before) = (revision.hash(), previous.groups.get(&group.name).copied());
-        let conflict = api_servers
-            .iter()
-            .find(|&&server| !may_join(group.role, cluster.kubernetes, server));
+        let conflict = api_servers.iter().find(|&&server| !may_join(group.role, cluster.kubernetes, server));
         let proven = match (before, conflict) {
             (Some(before), None) if !launch_now && is_in_service(group, world) => before.proven,
             (Some(before), Some(_)) if !launch_now || before.proven == hash => before.proven,
@@ -63,26 +61,13 @@ pub(super) fn decide(
                 ));
             }
         };
-        let after = GroupRevisions {
-            role: group.role,
-            wanted: hash,
-            proven,
-        };
+        let after = GroupRevisions { role: group.role, wanted: hash, proven };
         records.groups.insert(group.name.clone(), after);
 
-        let stale: Vec<_> = world
-            .instances
-            .iter()
-            .filter(|it| it.group == group.name && it.revision != hash)
-            .collect();
-        let old = stale
-            .iter()
-            .min_by_key(|it| it.launched_at)
-            .map(|it| it.revision)
-            .or(before.map(|it| it.proven));
-        let reasons = old
-            .and_then(|old| known.get(&old))
-            .map(|old| field_changes(&old.canonical(), &revision.canonical()));
+        let stale: Vec<_> = world.instances.iter().filter(|it| it.group == group.name && it.revision != hash).collect();
+        let old = stale.iter().min_by_key(|it| it.launched_at).map(|it| it.revision).or(before.map(|it| it.proven));
+        let reasons =
+            old.and_then(|old| known.get(&old)).map(|old| field_changes(&old.canonical(), &revision.canonical()));
         let change = GroupChange {
             name: group.name.clone(),
             before,
@@ -99,48 +84,26 @@ pub(super) fn decide(
 
 /// Whether the group has, or is about to get back, a machine. One that dies comes back as it was.
 fn is_in_service(group: &Group, world: &World) -> bool {
-    let holds_data = group.role == Role::ControlPlane
-        && world.volumes.iter().any(|it| it.role.group == group.name);
+    let holds_data = group.role == Role::ControlPlane && world.volumes.iter().any(|it| it.role.group == group.name);
     holds_data
-        || world
-            .groups
-            .iter()
-            .any(|it| it.name == group.name && it.desired > 0)
+        || world.groups.iter().any(|it| it.name == group.name && it.desired > 0)
         || world.instances.iter().any(|it| it.group == group.name)
 }
 
 /// The versions of the API servers that run, or that a dead machine's replacement would run.
-fn api_server_versions(
-    previous: &Groups,
-    known: &BTreeMap<Digest, Revision>,
-    world: &World,
-) -> Vec<Version> {
-    let running = world
-        .instances
-        .iter()
-        .filter(|it| it.role == Role::ControlPlane)
-        .map(|it| it.revision);
+fn api_server_versions(previous: &Groups, known: &BTreeMap<Digest, Revision>, world: &World) -> Vec<Version> {
+    let running = world.instances.iter().filter(|it| it.role == Role::ControlPlane).map(|it| it.revision);
     let has_volumes = |name: &str| world.volumes.iter().any(|it| it.role.group == name);
-    let launched = previous
-        .groups
-        .iter()
-        .filter(|(name, _)| has_volumes(name))
-        .map(|(_, it)| it.proven);
-    running
-        .chain(launched)
-        .filter_map(|hash| known.get(&hash)?.kubernetes())
-        .collect()
+    let launched = previous.groups.iter().filter(|(name, _)| has_volumes(name)).map(|(_, it)| it.proven);
+    running.chain(launched).filter_map(|hash| known.get(&hash)?.kubernetes()).collect()
 }
 
 /// Kubernetes' version skew policy, which counts minor versions only.
 fn may_join(role: Role, new: Version, api_server: Version) -> bool {
     new.major == api_server.major
         && match role {
-            Role::ControlPlane => {
-                (api_server.minor..=api_server.minor.saturating_add(1)).contains(&new.minor)
-            }
-            Role::Node => (api_server.minor.saturating_sub(KUBELET_LAG)..=api_server.minor)
-                .contains(&new.minor),
+            Role::ControlPlane => (api_server.minor..=api_server.minor.saturating_add(1)).contains(&new.minor),
+            Role::Node => (api_server.minor.saturating_sub(KUBELET_LAG)..=api_server.minor).contains(&new.minor),
             Role::Bastion => true,
         }
 }

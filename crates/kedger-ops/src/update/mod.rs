@@ -63,17 +63,8 @@ impl Update {
         if !self.record.genesis_issued {
             changes.push("the token that lets etcd start empty, once".to_owned());
         }
-        changes.extend(
-            self.uploads
-                .iter()
-                .map(|upload| format!("asset {}", upload.name)),
-        );
-        changes.extend(
-            self.addons
-                .iter()
-                .flat_map(|(_, names)| names)
-                .map(|name| format!("add-on {name}")),
-        );
+        changes.extend(self.uploads.iter().map(|upload| format!("asset {}", upload.name)));
+        changes.extend(self.addons.iter().flat_map(|(_, names)| names).map(|name| format!("add-on {name}")));
         changes
     }
 

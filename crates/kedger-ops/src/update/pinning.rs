@@ -32,19 +32,8 @@ impl<'a> Pinner<'a> {
         pins: Pins,
     ) -> Result<Self, Error> {
         let keys = store.store().list(&store.folder(Folder::Assets)?).await?;
-        let available = keys
-            .iter()
-            .filter_map(|key| key.name().trim_end_matches(".json").parse().ok())
-            .collect();
-        Ok(Self {
-            context,
-            cluster,
-            provider,
-            sources,
-            pins,
-            available,
-            uploads: Vec::new(),
-        })
+        let available = keys.iter().filter_map(|key| key.name().trim_end_matches(".json").parse().ok()).collect();
+        Ok(Self { context, cluster, provider, sources, pins, available, uploads: Vec::new() })
     }
 
     pub fn finish(self) -> (Pins, Vec<Located>) {
@@ -57,26 +46,17 @@ impl<'a> Pinner<'a> {
         let mut assets = BTreeMap::new();
         for part in parts_for(group) {
             let version = self.version(part, group, architecture)?;
-            assets.insert(
-                part,
-                AssetPin {
-                    version,
-                    sha256: self.asset(part, version, architecture).await?,
-                },
-            );
+            assets.insert(part, AssetPin { version, sha256: self.asset(part, version, architecture).await? });
         }
         let cluster = self.cluster;
-        let preloaded = self
-            .preloaded(architecture)?
-            .into_iter()
-            .map(|(name, sha256)| {
-                let alias = match &*name {
-                    "pause" => Some(group.settings.containerd.sandbox_image.clone()),
-                    "coredns" => Some(cluster.dns.image.clone()),
-                    _ => None,
-                };
-                (name, PreloadedImage { sha256, alias })
-            });
+        let preloaded = self.preloaded(architecture)?.into_iter().map(|(name, sha256)| {
+            let alias = match &*name {
+                "pause" => Some(group.settings.containerd.sandbox_image.clone()),
+                "coredns" => Some(cluster.dns.image.clone()),
+                _ => None,
+            };
+            (name, PreloadedImage { sha256, alias })
+        });
         Ok(Revision {
             cluster: self.cluster.name.clone(),
             group: group.name.clone(),
@@ -118,9 +98,7 @@ impl<'a> Pinner<'a> {
         if let Some(&pinned) = self.pins.versions.get(&part) {
             return Ok(pinned);
         }
-        let chosen = self
-            .sources
-            .choose_version(part, self.cluster.kubernetes, architecture)?;
+        let chosen = self.sources.choose_version(part, self.cluster.kubernetes, architecture)?;
         self.pins.versions.insert(part, chosen);
         Ok(chosen)
     }
@@ -131,27 +109,17 @@ impl<'a> Pinner<'a> {
             return self.pinned_version(Part::Etcd, architecture);
         };
         match self.pins.versions.insert(Part::Etcd, asked) {
-            Some(pinned) if (pinned.major, pinned.minor) != (asked.major, asked.minor) => {
-                Err(Error::refused(
-                    format!(
-                        "spec.etcdClusters[].version is {asked}, but the cluster runs etcd {pinned}: a change of minor version is not supported yet"
-                    ),
-                    format!(
-                        "name a {}.{} release, or leave the version out",
-                        pinned.major, pinned.minor
-                    ),
-                ))
-            }
+            Some(pinned) if (pinned.major, pinned.minor) != (asked.major, asked.minor) => Err(Error::refused(
+                format!(
+                    "spec.etcdClusters[].version is {asked}, but the cluster runs etcd {pinned}: a change of minor version is not supported yet"
+                ),
+                format!("name a {}.{} release, or leave the version out", pinned.major, pinned.minor),
+            )),
             _ => Ok(asked),
         }
     }
 
-    async fn asset(
-        &mut self,
-        part: Part,
-        version: Version,
-        architecture: Arch,
-    ) -> Result<Digest, Error> {
+    async fn asset(&mut self, part: Part, version: Version, architecture: Arch) -> Result<Digest, Error> {
         let name = format!("{part}/{version}/{architecture}");
         let pinned = self.pins.assets.get(&name).copied();
         if let Some(sha256) = pinned.filter(|sha256| self.available.contains(sha256)) {
@@ -166,20 +134,14 @@ impl<'a> Pinner<'a> {
 
     fn preloaded(&mut self, architecture: Arch) -> Result<BTreeMap<String, Digest>, Error> {
         let pinned = self.pins.preloaded.get(&architecture).cloned();
-        if let Some(pinned) = pinned.as_ref().filter(|pinned| {
-            pinned
-                .values()
-                .all(|sha256| self.available.contains(sha256))
-        }) {
+        if let Some(pinned) =
+            pinned.as_ref().filter(|pinned| pinned.values().all(|sha256| self.available.contains(sha256)))
+        {
             return Ok(pinned.clone());
         }
         let mut at_hand: BTreeMap<_, _> = self.sources.images(architecture)?.into_iter().collect();
-        let images = pinned.unwrap_or_else(|| {
-            at_hand
-                .iter()
-                .map(|(name, image)| (name.clone(), image.sha256))
-                .collect()
-        });
+        let images =
+            pinned.unwrap_or_else(|| at_hand.iter().map(|(name, image)| (name.clone(), image.sha256)).collect());
         for (name, &sha256) in &images {
             match at_hand.remove(name) {
                 Some(located) => self.provide(Located { sha256, ..located }),
@@ -200,20 +162,14 @@ impl<'a> Pinner<'a> {
     /// A cluster keeps its first agent, so that a new CLI alone changes no machine.
     async fn agent(&mut self, architecture: Arch) -> Result<Digest, Error> {
         let pinned = self.pins.agents.get(&architecture).cloned();
-        if let Some(pin) = pinned
-            .as_ref()
-            .filter(|pin| self.available.contains(&pin.sha256))
-        {
+        if let Some(pin) = pinned.as_ref().filter(|pin| self.available.contains(&pin.sha256)) {
             return Ok(pin.sha256);
         }
         if !cfg!(target_os = "linux") || Arch::host() != Some(architecture) {
-            let message =
-                format!("this kedger binary cannot be the agent of a Linux {architecture} machine");
+            let message = format!("this kedger binary cannot be the agent of a Linux {architecture} machine");
             return Err(Error::refused(
                 message,
-                format!(
-                    "run kedger on Linux {architecture}, or use an image for this host's architecture"
-                ),
+                format!("run kedger on Linux {architecture}, or use an image for this host's architecture"),
             ));
         }
         let running = AgentPin {

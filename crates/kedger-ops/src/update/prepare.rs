@@ -17,9 +17,7 @@ use crate::{Context, Error};
 pub async fn preview(context: &Context, name: &str, options: Options) -> Result<Update, Error> {
     let stored = catalog::load(&context.store, name).await?;
     let resolution = stored.resolve();
-    let Stored {
-        store, mut record, ..
-    } = stored;
+    let Stored { store, mut record, .. } = stored;
     catalog::refuse_if_deleting(&store, &record)?;
     let Some(cluster) = resolution.cluster else {
         return Err(resolution.diagnostics.into());
@@ -29,30 +27,15 @@ pub async fn preview(context: &Context, name: &str, options: Options) -> Result<
     record.built_on = Some(cluster.cloud);
 
     let sources = Sources::new(context.assets.clone(), cluster.file_repository.clone())?;
-    let provider = context
-        .clouds
-        .provider(cluster.cloud, &store, &record, sources.clone())?;
+    let provider = context.clouds.provider(cluster.cloud, &store, &record, sources.clone())?;
     let (world, records) = tokio::join!(provider.observe(), async {
-        tokio::try_join!(
-            store.get::<Pins>(),
-            store.get::<Groups>(),
-            store.get::<Addons>(),
-            store.get::<Genesis>()
-        )
+        tokio::try_join!(store.get::<Pins>(), store.get::<Groups>(), store.get::<Addons>(), store.get::<Genesis>())
     });
     let (world, (pins, previous, stored_addons, genesis)) = (world?, records?);
     let previous = previous.unwrap_or_default();
     let needs_keys = keys::are_missing(&store, &record).await?;
 
-    let mut pinner = Pinner::new(
-        context,
-        &cluster,
-        &store,
-        &*provider,
-        sources,
-        pins.unwrap_or_default(),
-    )
-    .await?;
+    let mut pinner = Pinner::new(context, &cluster, &store, &*provider, sources, pins.unwrap_or_default()).await?;
     let mut wanted = Vec::new();
     for group in &cluster.groups {
         wanted.push(pinner.revision(group).await?);
@@ -61,14 +44,7 @@ pub async fn preview(context: &Context, name: &str, options: Options) -> Result<
 
     let known = known_revisions(&store, &wanted, &previous, &world).await?;
     refusals::unsafe_changes(&cluster, &world, &previous, &known, genesis.as_ref())?;
-    let (group_records, groups) = groups::decide(
-        &cluster,
-        &wanted,
-        &previous,
-        &known,
-        &world,
-        options.launch_now,
-    )?;
+    let (group_records, groups) = groups::decide(&cluster, &wanted, &previous, &known, &world, options.launch_now)?;
     let blueprint = blueprint(&cluster, &store, &group_records, &known, &pins)?;
     let plan = Plan::diff(&provider.desire(&blueprint, &world)?, &world.resources)?;
     let addons = changed_addons(&cluster, stored_addons);
@@ -97,22 +73,10 @@ async fn known_revisions(
     previous: &Groups,
     world: &kedger_cloud::World,
 ) -> Result<BTreeMap<Digest, Revision>, Error> {
-    let mut known: BTreeMap<_, _> = wanted
-        .iter()
-        .map(|revision| (revision.hash(), revision.clone()))
-        .collect();
-    let proven = previous
-        .groups
-        .values()
-        .map(|group| (group.proven, group.role));
-    let running = world
-        .instances
-        .iter()
-        .map(|instance| (instance.revision, instance.role));
-    let missing: BTreeMap<_, _> = proven
-        .chain(running)
-        .filter(|(hash, _)| !known.contains_key(hash))
-        .collect();
+    let mut known: BTreeMap<_, _> = wanted.iter().map(|revision| (revision.hash(), revision.clone())).collect();
+    let proven = previous.groups.values().map(|group| (group.proven, group.role));
+    let running = world.instances.iter().map(|instance| (instance.revision, instance.role));
+    let missing: BTreeMap<_, _> = proven.chain(running).filter(|(hash, _)| !known.contains_key(hash)).collect();
     for (hash, role) in missing {
         let Some(revision) = store.revision(role, hash).await? else {
             let place = store.store().place(&store.revision_key(role, hash)?);
@@ -138,41 +102,17 @@ fn blueprint(
         let proven = groups.groups.get(&group.name).map(|record| record.proven);
         let found = proven
             .and_then(|hash| known.get(&hash))
-            .and_then(|revision| {
-                Some((
-                    revision,
-                    pins.images
-                        .values()
-                        .find(|image| image.id == revision.image)?,
-                ))
-            });
+            .and_then(|revision| Some((revision, pins.images.values().find(|image| image.id == revision.image)?)));
         let Some((revision, image)) = found else {
-            let message = format!(
-                "the image that {} launches is missing from the cluster's pins",
-                group.name
-            );
-            return Err(Error::refused(
-                message,
-                "restore kedger/pins.json from a copy of the state store",
-            ));
+            let message = format!("the image that {} launches is missing from the cluster's pins", group.name);
+            return Err(Error::refused(message, "restore kedger/pins.json from a copy of the state store"));
         };
-        let agent = Agent {
-            sha256: revision.agent,
-            key: store.asset_key(revision.agent)?.to_string(),
-        };
-        let launch = Launch {
-            revision: revision.hash(),
-            image: image.clone(),
-            agent,
-            grants: store.grants(group.role)?,
-        };
+        let agent = Agent { sha256: revision.agent, key: store.asset_key(revision.agent)?.to_string() };
+        let launch =
+            Launch { revision: revision.hash(), image: image.clone(), agent, grants: store.grants(group.role)? };
         launches.insert(group.name.clone(), launch);
     }
-    Ok(Blueprint {
-        cluster: cluster.clone(),
-        launches,
-        volumes: volumes(cluster),
-    })
+    Ok(Blueprint { cluster: cluster.clone(), launches, volumes: volumes(cluster) })
 }
 
 /// Two for each member: a planned replacement starts on the spare while the live one still serves.
@@ -180,10 +120,7 @@ fn volumes(cluster: &Cluster) -> Vec<VolumeRole> {
     let mut volumes = Vec::new();
     for etcd in &cluster.etcd {
         for member in &etcd.members {
-            let group = cluster
-                .groups
-                .iter()
-                .filter(|group| group.name == member.group);
+            let group = cluster.groups.iter().filter(|group| group.name == member.group);
             for zone in group.flat_map(|group| group.zones.first()) {
                 volumes.extend([Side::A, Side::B].map(|side| VolumeRole {
                     etcd: etcd.name.clone(),
@@ -201,12 +138,8 @@ fn volumes(cluster: &Cluster) -> Vec<VolumeRole> {
 fn changed_addons(cluster: &Cluster, stored: Option<Addons>) -> Option<(Addons, Vec<String>)> {
     let wanted = kedger_cluster::addons::wanted(cluster);
     let stored = stored.map(|stored| stored.addons).unwrap_or_default();
-    let names: std::collections::BTreeSet<&String> =
-        wanted.addons.keys().chain(stored.keys()).collect();
-    let changed: Vec<String> = names
-        .into_iter()
-        .filter(|name| wanted.addons.get(*name) != stored.get(*name))
-        .cloned()
-        .collect();
+    let names: std::collections::BTreeSet<&String> = wanted.addons.keys().chain(stored.keys()).collect();
+    let changed: Vec<String> =
+        names.into_iter().filter(|name| wanted.addons.get(*name) != stored.get(*name)).cloned().collect();
     (!changed.is_empty()).then_some((wanted, changed))
 }

@@ -35,37 +35,21 @@ pub(super) fn unsafe_changes(
 ) -> Result<(), Error> {
     let mut reasons = BTreeSet::new();
     for group in &cluster.groups {
-        let running = world
-            .instances
-            .iter()
-            .filter(|it| it.group == group.name)
-            .count();
+        let running = world.instances.iter().filter(|it| it.group == group.name).count();
         if running > group.max_size as usize {
             reasons.insert(format!(
                 "{} has {running} machines and a maxSize of {}; shrinking a group is not supported yet, as its nodes must be drained first",
                 group.name, group.max_size
             ));
         }
-        if let Some(before) = previous
-            .groups
-            .get(&group.name)
-            .filter(|before| before.role != group.role)
-        {
-            reasons.insert(format!(
-                "the role of {} cannot change from {} to {}",
-                group.name, before.role, group.role
-            ));
+        if let Some(before) = previous.groups.get(&group.name).filter(|before| before.role != group.role) {
+            reasons.insert(format!("the role of {} cannot change from {} to {}", group.name, before.role, group.role));
         }
     }
     if let Some(genesis) = genesis {
         reasons.extend(membership_change(cluster, genesis));
-        let built = previous
-            .groups
-            .values()
-            .filter_map(|group| known.get(&group.proven));
-        for change in built
-            .flat_map(|old| field_changes(&json!(old.settings.network), &json!(cluster.network)))
-        {
+        let built = previous.groups.values().filter_map(|group| known.get(&group.proven));
+        for change in built.flat_map(|old| field_changes(&json!(old.settings.network), &json!(cluster.network))) {
             reasons.insert(format!(
                 "the network's {} cannot change from {} to {} in a running cluster",
                 change.field, change.from, change.to
@@ -83,28 +67,10 @@ pub(super) fn unsafe_changes(
 
 fn membership_change(cluster: &Cluster, genesis: &Genesis) -> Option<String> {
     let describe = |etcd: &str, group: &str| format!("{etcd} on {group}");
-    let present: BTreeSet<_> = genesis
-        .members
-        .iter()
-        .map(|it| describe(&it.etcd, &it.group))
-        .collect();
-    let wanted: BTreeSet<_> = cluster
-        .etcd
-        .iter()
-        .flat_map(|etcd| {
-            etcd.members
-                .iter()
-                .map(|it| describe(&etcd.name, &it.group))
-        })
-        .collect();
-    let differing: Vec<&str> = present
-        .symmetric_difference(&wanted)
-        .map(String::as_str)
-        .collect();
-    (!differing.is_empty()).then(|| {
-        format!(
-            "adding or removing etcd members is not supported yet: {}",
-            differing.join(", ")
-        )
-    })
+    let present: BTreeSet<_> = genesis.members.iter().map(|it| describe(&it.etcd, &it.group)).collect();
+    let wanted: BTreeSet<_> =
+        cluster.etcd.iter().flat_map(|etcd| etcd.members.iter().map(|it| describe(&etcd.name, &it.group))).collect();
+    let differing: Vec<&str> = present.symmetric_difference(&wanted).map(String::as_str).collect();
+    (!differing.is_empty())
+        .then(|| format!("adding or removing etcd members is not supported yet: {}", differing.join(", ")))
 }

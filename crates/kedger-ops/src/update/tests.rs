@@ -19,16 +19,9 @@ fn cluster(control_plane_count: u32, node_count: u32) -> Cluster {
         control_plane_count,
         node_count,
     };
-    let input = Input {
-        name: "template".into(),
-        bytes: template.to_yaml().into_bytes(),
-    };
+    let input = Input { name: "template".into(), bytes: template.to_yaml().into_bytes() };
     let mut groups = kedger_spec::read(&[input], UnknownFields::Error).objects;
-    let manifest = Manifest {
-        cluster: groups.remove(0),
-        groups,
-        others: Vec::new(),
-    };
+    let manifest = Manifest { cluster: groups.remove(0), groups, others: Vec::new() };
     kedger_spec::resolve(&manifest, None).cluster.unwrap()
 }
 
@@ -41,14 +34,7 @@ fn revisions(cluster: &Cluster) -> Vec<Revision> {
         architecture: Arch::Amd64,
         machine_type: None,
         agent: Digest::of(b"agent"),
-        assets: [(
-            Part::Kubelet,
-            AssetPin {
-                version: cluster.kubernetes,
-                sha256: Digest::of(b"kubelet"),
-            },
-        )]
-        .into(),
+        assets: [(Part::Kubelet, AssetPin { version: cluster.kubernetes, sha256: Digest::of(b"kubelet") })].into(),
         preloaded: BTreeMap::new(),
         settings: group.settings.clone(),
     };
@@ -69,9 +55,7 @@ impl Running {
             records: Groups::default(),
             known: BTreeMap::new(),
             world: World::default(),
-            genesis: Genesis {
-                members: Vec::new(),
-            },
+            genesis: Genesis { members: Vec::new() },
         };
         running.records = running.decide(cluster, false).unwrap().0;
         for (group, revision) in cluster.groups.iter().zip(revisions(cluster)) {
@@ -80,24 +64,18 @@ impl Running {
                 desired: group.min_size,
                 launch_error: None,
             });
-            running
-                .world
-                .instances
-                .extend((0..group.min_size).map(|number| Instance {
-                    id: format!("{}-{number}", group.name),
-                    group: group.name.clone(),
-                    role: group.role,
-                    zone: "local-a".into(),
-                    address: [10, 0, 0, 1].into(),
-                    machine_type: None,
-                    revision: revision.hash(),
-                    launched_at: jiff::Timestamp::UNIX_EPOCH,
-                }));
+            running.world.instances.extend((0..group.min_size).map(|number| Instance {
+                id: format!("{}-{number}", group.name),
+                group: group.name.clone(),
+                role: group.role,
+                zone: "local-a".into(),
+                address: [10, 0, 0, 1].into(),
+                machine_type: None,
+                revision: revision.hash(),
+                launched_at: jiff::Timestamp::UNIX_EPOCH,
+            }));
         }
-        for (etcd, member) in cluster
-            .etcd
-            .iter()
-            .flat_map(|etcd| etcd.members.iter().map(move |member| (etcd, member)))
+        for (etcd, member) in cluster.etcd.iter().flat_map(|etcd| etcd.members.iter().map(move |member| (etcd, member)))
         {
             let (etcd, group) = (etcd.name.clone(), member.group.clone());
             let role = VolumeRole {
@@ -107,11 +85,7 @@ impl Running {
                 zone: "local-a".into(),
                 size_gib: 1,
             };
-            running.world.volumes.push(Volume {
-                id: "vol".into(),
-                role,
-                attached_to: None,
-            });
+            running.world.volumes.push(Volume { id: "vol".into(), role, attached_to: None });
             running.genesis.members.push(GenesisMember {
                 etcd,
                 group,
@@ -128,41 +102,20 @@ impl Running {
         launch_now: bool,
     ) -> Result<(Groups, Vec<groups::GroupChange>), crate::Error> {
         let wanted = revisions(cluster);
-        self.known.extend(
-            wanted
-                .iter()
-                .map(|revision| (revision.hash(), revision.clone())),
-        );
-        groups::decide(
-            cluster,
-            &wanted,
-            &self.records,
-            &self.known,
-            &self.world,
-            launch_now,
-        )
+        self.known.extend(wanted.iter().map(|revision| (revision.hash(), revision.clone())));
+        groups::decide(cluster, &wanted, &self.records, &self.known, &self.world, launch_now)
     }
 
     /// The groups that would launch what the manifest asks for.
     fn adopting(&mut self, cluster: &Cluster, launch_now: bool) -> Vec<String> {
         let groups = self.decide(cluster, launch_now).unwrap().0.groups;
-        groups
-            .into_iter()
-            .filter(|(_, group)| group.proven == group.wanted)
-            .map(|(name, _)| name)
-            .collect()
+        groups.into_iter().filter(|(_, group)| group.proven == group.wanted).map(|(name, _)| name).collect()
     }
 
     fn refusal(&self, cluster: &Cluster) -> Option<String> {
-        refusals::unsafe_changes(
-            cluster,
-            &self.world,
-            &self.records,
-            &self.known,
-            Some(&self.genesis),
-        )
-        .err()
-        .map(|error| error.to_string())
+        refusals::unsafe_changes(cluster, &self.world, &self.records, &self.known, Some(&self.genesis))
+            .err()
+            .map(|error| error.to_string())
     }
 }
 
@@ -185,87 +138,43 @@ fn a_group_in_service_keeps_launching_its_proven_revision() {
     let mut running = Running::new(&cluster(1, 2));
     let changed = relabelled(cluster(1, 2));
     let changes = running.decide(&changed, false).unwrap().1;
-    assert_eq!(
-        (changes[1].stale_machines, &*changes[1].reasons[0].field),
-        (2, "settings.nodeLabels.team")
-    );
+    assert_eq!((changes[1].stale_machines, &*changes[1].reasons[0].field), (2, "settings.nodeLabels.team"));
     assert_eq!(running.adopting(&changed, false), [""; 0]);
     assert_eq!(running.adopting(&changed, true), [CONTROL_PLANE, "nodes"]);
 
     running.world.instances.clear();
-    assert_eq!(
-        running.adopting(&changed, false),
-        [""; 0],
-        "machines that have died come back as they were"
-    );
+    assert_eq!(running.adopting(&changed, false), [""; 0], "machines that have died come back as they were");
 }
 
 #[test]
 fn an_empty_group_takes_the_wanted_revision_when_skew_allows() {
     let mut running = Running::new(&cluster(1, 0));
-    assert_eq!(
-        running.adopting(&relabelled(cluster(1, 2)), false),
-        ["nodes"]
-    );
-    let patched = Cluster {
-        kubernetes: Version::new(1, 33, 9),
-        ..cluster(1, 2)
-    };
+    assert_eq!(running.adopting(&relabelled(cluster(1, 2)), false), ["nodes"]);
+    let patched = Cluster { kubernetes: Version::new(1, 33, 9), ..cluster(1, 2) };
     assert_eq!(running.adopting(&patched, false), ["nodes"]);
-    let newer = Cluster {
-        kubernetes: Version::new(1, 34, 3),
-        ..cluster(1, 2)
-    };
+    let newer = Cluster { kubernetes: Version::new(1, 34, 3), ..cluster(1, 2) };
     assert_eq!(running.adopting(&newer, false), [""; 0]);
 }
 
 #[test]
 fn no_kubelet_is_launched_ahead_of_the_api_server() {
     let mut running = Running::new(&cluster(1, 2));
-    let mut newer = Cluster {
-        kubernetes: Version::new(1, 34, 3),
-        ..cluster(1, 2)
-    };
-    assert!(
-        running
-            .decide(&newer, true)
-            .unwrap_err()
-            .to_string()
-            .starts_with("nodes would launch Kubernetes 1.34.3")
-    );
+    let mut newer = Cluster { kubernetes: Version::new(1, 34, 3), ..cluster(1, 2) };
+    assert!(running.decide(&newer, true).unwrap_err().to_string().starts_with("nodes would launch Kubernetes 1.34.3"));
     newer.groups[1].name = "extra".into();
     running.world.instances.clear();
-    assert!(
-        running
-            .decide(&newer, false)
-            .unwrap_err()
-            .to_string()
-            .starts_with("extra would launch")
-    );
+    assert!(running.decide(&newer, false).unwrap_err().to_string().starts_with("extra would launch"));
 }
 
 #[test]
 fn changes_that_would_cost_machines_or_data_are_refused() {
     let running = Running::new(&cluster(1, 2));
-    assert!(
-        running
-            .refusal(&cluster(1, 1))
-            .unwrap()
-            .contains("nodes has 2 machines and a maxSize of 1")
-    );
-    assert!(
-        running
-            .refusal(&cluster(3, 2))
-            .unwrap()
-            .contains("main on control-plane-local-b")
-    );
+    assert!(running.refusal(&cluster(1, 1)).unwrap().contains("nodes has 2 machines and a maxSize of 1"));
+    assert!(running.refusal(&cluster(3, 2)).unwrap().contains("main on control-plane-local-b"));
 
     let mut changed = cluster(1, 2);
     changed.network.service_cidr = "10.96.0.0/12".parse().unwrap();
     changed.groups[1].role = Role::Bastion;
     let refusal = running.refusal(&changed).unwrap();
-    assert!(
-        refusal.contains("serviceCidr cannot change") && refusal.contains("the role of nodes"),
-        "{refusal}"
-    );
+    assert!(refusal.contains("serviceCidr cannot change") && refusal.contains("the role of nodes"), "{refusal}");
 }

@@ -8,24 +8,14 @@ use kedger_state::{AssetSource, ClusterStore};
 use crate::{Context, Error};
 
 /// Copies an asset that machines cannot fetch themselves, and for any other records where it is.
-pub(super) async fn provide(
-    context: &Context,
-    store: &ClusterStore,
-    asset: &Located,
-) -> Result<(), Error> {
+pub(super) async fn provide(context: &Context, store: &ClusterStore, asset: &Located) -> Result<(), Error> {
     let task = format!("store the asset {}", asset.name);
     match &asset.origin {
         Origin::File(path) => context.task(&task, copy(store, asset, path)).await,
-        Origin::Url(url) if is_for_this_host_only(url) => {
-            context.task(&task, relay(store, asset)).await
-        }
+        Origin::Url(url) if is_for_this_host_only(url) => context.task(&task, relay(store, asset)).await,
         Origin::Url(url) => {
             let source = |_| Some(AssetSource { url: url.clone() });
-            Ok(store
-                .store()
-                .modify(&store.asset_source_key(asset.sha256)?, source)
-                .await
-                .map(drop)?)
+            Ok(store.store().modify(&store.asset_source_key(asset.sha256)?, source).await.map(drop)?)
         }
     }
 }
@@ -34,18 +24,9 @@ async fn copy(store: &ClusterStore, asset: &Located, path: &Path) -> Result<(), 
     let actual = hash_file(path).await?;
     if actual != asset.sha256 {
         let (name, origin) = (asset.name.clone(), asset.origin.to_string());
-        return Err(AssetError::Mismatch {
-            name,
-            origin,
-            expected: asset.sha256,
-            actual,
-        }
-        .into());
+        return Err(AssetError::Mismatch { name, origin, expected: asset.sha256, actual }.into());
     }
-    Ok(store
-        .store()
-        .put_file(&store.asset_key(asset.sha256)?, path)
-        .await?)
+    Ok(store.store().put_file(&store.asset_key(asset.sha256)?, path).await?)
 }
 
 async fn relay(store: &ClusterStore, asset: &Located) -> Result<(), Error> {
@@ -56,24 +37,15 @@ async fn relay(store: &ClusterStore, asset: &Located) -> Result<(), Error> {
     })?;
     let path = scratch.path().join("asset");
     kedger_assets::fetch(asset, &path, 0o600).await?;
-    Ok(store
-        .store()
-        .put_file(&store.asset_key(asset.sha256)?, &path)
-        .await?)
+    Ok(store.store().put_file(&store.asset_key(asset.sha256)?, &path).await?)
 }
 
 /// Hashes a file on a thread of its own.
 pub(super) async fn hash_file(path: &Path) -> Result<Digest, Error> {
     let owned = path.to_owned();
-    let hashed = tokio::task::spawn_blocking(move || Digest::of_file(&owned))
-        .await
-        .map_err(std::io::Error::other)
-        .flatten();
-    Ok(hashed.map_err(|cause| AssetError::Io {
-        action: "read",
-        path: path.to_owned(),
-        cause,
-    })?)
+    let hashed =
+        tokio::task::spawn_blocking(move || Digest::of_file(&owned)).await.map_err(std::io::Error::other).flatten();
+    Ok(hashed.map_err(|cause| AssetError::Io { action: "read", path: path.to_owned(), cause })?)
 }
 
 /// A loopback address means another host on each machine, and a password must not reach workers.
@@ -95,12 +67,9 @@ mod tests {
 
     #[test]
     fn machines_download_only_what_they_can_reach_and_may_know() {
-        for url in [
-            "http://localhost:8000/a",
-            "http://127.0.0.2/a",
-            "http://[::1]/a",
-            "https://me:secret@files.example.com/a",
-        ] {
+        for url in
+            ["http://localhost:8000/a", "http://127.0.0.2/a", "http://[::1]/a", "https://me:secret@files.example.com/a"]
+        {
             assert!(is_for_this_host_only(url), "{url}");
         }
         assert!(!is_for_this_host_only("https://files.example.com/a"));

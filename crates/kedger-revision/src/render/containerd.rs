@@ -8,11 +8,7 @@ use crate::layout::{CNI_BIN_DIR, CNI_CONFIG_DIR, unit};
 
 const CONFIG: &str = "/etc/containerd/config.toml";
 
-pub(super) fn render(
-    revision: &Revision,
-    machine: &Machine,
-    out: &mut Rendering,
-) -> Result<(), RenderError> {
+pub(super) fn render(revision: &Revision, machine: &Machine, out: &mut Rendering) -> Result<(), RenderError> {
     // Version 2 of the format is the one that both containerd 1.7 and 2.x read.
     let config = json!({
         "version": 2,
@@ -32,8 +28,7 @@ pub(super) fn render(
             },
         },
     });
-    let text =
-        toml::to_string(&config).map_err(|error| RenderError::Containerd(error.to_string()))?;
+    let text = toml::to_string(&config).map_err(|error| RenderError::Containerd(error.to_string()))?;
     out.files.push(File::config(CONFIG, text));
     out.add(
         &Unit::binary(unit::CONTAINERD, "containerd")

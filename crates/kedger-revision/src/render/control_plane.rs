@@ -6,18 +6,11 @@ use serde_json::json;
 
 use super::{File, Machine, Rendering, Unit, with_settings};
 use crate::Revision;
-use crate::layout::{
-    Etcd, authority, certificate, internal_api_name, key, kubeconfig, leaf, public_key, unit,
-};
+use crate::layout::{Etcd, authority, certificate, internal_api_name, key, kubeconfig, leaf, public_key, unit};
 
 const SCHEDULER_CONFIG: &str = "/etc/kedger/kube-scheduler.json";
 
-pub(super) fn render(
-    revision: &Revision,
-    settings: &ControlPlane,
-    machine: &Machine,
-    out: &mut Rendering,
-) {
+pub(super) fn render(revision: &Revision, settings: &ControlPlane, machine: &Machine, out: &mut Rendering) {
     out.add(&api_server(revision, settings, machine));
     out.add(&Unit::agent(unit::API_HEALTH, "api-health"));
     out.add(&controller_manager(revision, &settings.controller_manager));
@@ -29,10 +22,7 @@ pub(super) fn render(
             "kind": "KubeSchedulerConfiguration",
             "clientConnection": { "kubeconfig": kubeconfig(leaf::SCHEDULER) },
         });
-        out.files.push(File::config(
-            SCHEDULER_CONFIG,
-            with_settings(config, &settings.scheduler),
-        ));
+        out.files.push(File::config(SCHEDULER_CONFIG, with_settings(config, &settings.scheduler)));
         scheduler = scheduler.flag("config", SCHEDULER_CONFIG);
     }
     out.add(&scheduler.configured(&settings.scheduler));
@@ -49,46 +39,22 @@ fn api_server(revision: &Revision, settings: &ControlPlane, machine: &Machine) -
         .flag("etcd-cafile", certificate(leaf::ETCD_SERVERS))
         .flag("etcd-certfile", certificate(leaf::API_TO_ETCD))
         .flag("etcd-keyfile", key(leaf::API_TO_ETCD))
-        .flag(
-            "kubelet-certificate-authority",
-            certificate(authority::KUBERNETES),
-        )
-        .flag(
-            "kubelet-client-certificate",
-            certificate(leaf::API_TO_KUBELET),
-        )
+        .flag("kubelet-certificate-authority", certificate(authority::KUBERNETES))
+        .flag("kubelet-client-certificate", certificate(leaf::API_TO_KUBELET))
         .flag("kubelet-client-key", key(leaf::API_TO_KUBELET))
-        .flag(
-            "requestheader-client-ca-file",
-            certificate(authority::FRONT_PROXY),
-        )
+        .flag("requestheader-client-ca-file", certificate(authority::FRONT_PROXY))
         .flag("requestheader-allowed-names", leaf::FRONT_PROXY)
         .flag("requestheader-username-headers", "X-Remote-User")
         .flag("requestheader-group-headers", "X-Remote-Group")
         .flag("requestheader-extra-headers-prefix", "X-Remote-Extra-")
         .flag("proxy-client-cert-file", certificate(leaf::FRONT_PROXY))
         .flag("proxy-client-key-file", key(leaf::FRONT_PROXY))
-        .flag(
-            "service-account-issuer",
-            format!("https://{}", internal_api_name(&revision.cluster)),
-        )
-        .flag(
-            "service-account-key-file",
-            public_key(leaf::SERVICE_ACCOUNT),
-        )
-        .flag(
-            "service-account-signing-key-file",
-            key(leaf::SERVICE_ACCOUNT),
-        )
-        .flag(
-            "service-cluster-ip-range",
-            revision.settings.network.service_cidr,
-        );
+        .flag("service-account-issuer", format!("https://{}", internal_api_name(&revision.cluster)))
+        .flag("service-account-key-file", public_key(leaf::SERVICE_ACCOUNT))
+        .flag("service-account-signing-key-file", key(leaf::SERVICE_ACCOUNT))
+        .flag("service-cluster-ip-range", revision.settings.network.service_cidr);
     if settings.etcd.contains_key(Etcd::EVENTS.name) {
-        server = server.flag(
-            "etcd-servers-overrides",
-            format!("/events#{}", Etcd::EVENTS.local_url()),
-        );
+        server = server.flag("etcd-servers-overrides", format!("/events#{}", Etcd::EVENTS.local_url()));
     }
     server.configured(&settings.api_server)
 }
@@ -103,15 +69,9 @@ fn controller_manager(revision: &Revision, settings: &Component) -> Unit {
         .flag("cluster-cidr", network.pod_cidr)
         .flag("service-cluster-ip-range", network.service_cidr)
         .flag("root-ca-file", certificate(authority::KUBERNETES))
-        .flag(
-            "cluster-signing-cert-file",
-            certificate(authority::KUBERNETES),
-        )
+        .flag("cluster-signing-cert-file", certificate(authority::KUBERNETES))
         .flag("cluster-signing-key-file", key(authority::KUBERNETES))
-        .flag(
-            "service-account-private-key-file",
-            key(leaf::SERVICE_ACCOUNT),
-        )
+        .flag("service-account-private-key-file", key(leaf::SERVICE_ACCOUNT))
         .configured(settings)
 }
 

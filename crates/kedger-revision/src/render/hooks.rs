@@ -20,14 +20,8 @@ fn text(hook: &Hook) -> String {
     if hook.raw {
         return hook.manifest.clone();
     }
-    let requires = hook
-        .requires
-        .iter()
-        .map(|unit| format!("Requires={unit}\n"));
+    let requires = hook.requires.iter().map(|unit| format!("Requires={unit}\n"));
     let before = hook.before.iter().map(|unit| format!("Before={unit}\n"));
     let ordering: String = requires.chain(before).collect();
-    format!(
-        "[Unit]\nDescription=Hook {}\n{ordering}\n[Service]\n{}\n",
-        hook.unit, hook.manifest
-    )
+    format!("[Unit]\nDescription=Hook {}\n{ordering}\n[Service]\n{}\n", hook.unit, hook.manifest)
 }

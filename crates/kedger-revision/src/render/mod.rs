@@ -40,18 +40,11 @@ pub struct File {
 
 impl File {
     fn config(path: impl Into<String>, content: String) -> Self {
-        Self {
-            path: path.into(),
-            mode: 0o600,
-            content: content.into_bytes(),
-        }
+        Self { path: path.into(), mode: 0o600, content: content.into_bytes() }
     }
 
     fn unit(name: &str, content: String) -> Self {
-        Self {
-            mode: 0o644,
-            ..Self::config(format!("{UNIT_DIR}/{name}"), content)
-        }
+        Self { mode: 0o644, ..Self::config(format!("{UNIT_DIR}/{name}"), content) }
     }
 }
 
@@ -78,10 +71,7 @@ impl Rendering {
 #[derive(Debug, thiserror::Error)]
 pub enum RenderError {
     #[error("the content of {path} is not base64: {source}")]
-    Base64 {
-        path: String,
-        source: base64::DecodeError,
-    },
+    Base64 { path: String, source: base64::DecodeError },
     #[error("the etcd cluster {0:?} is neither main nor events")]
     UnknownEtcd(String),
     #[error("cannot write containerd's configuration: {0}")]
@@ -111,16 +101,9 @@ fn user_file(asset: &FileAsset) -> Result<File, RenderError> {
         Content::Text(text) => text.clone().into_bytes(),
         Content::Base64(encoded) => base64::engine::general_purpose::STANDARD
             .decode(encoded)
-            .map_err(|source| RenderError::Base64 {
-                path: asset.path.clone(),
-                source,
-            })?,
+            .map_err(|source| RenderError::Base64 { path: asset.path.clone(), source })?,
     };
-    Ok(File {
-        path: asset.path.clone(),
-        mode: asset.mode,
-        content,
-    })
+    Ok(File { path: asset.path.clone(), mode: asset.mode, content })
 }
 
 /// Writes a component's file-only settings into its configuration.

@@ -6,17 +6,12 @@ use serde_json::json;
 use super::{File, Machine, Rendering, Unit, with_settings};
 use crate::Revision;
 use crate::labels::kubelet_may_set;
-use crate::layout::{
-    CONTAINERD_SOCKET, STATIC_POD_DIR, authority, certificate, key, kubeconfig, leaf, unit,
-};
+use crate::layout::{CONTAINERD_SOCKET, STATIC_POD_DIR, authority, certificate, key, kubeconfig, leaf, unit};
 
 const KUBELET_CONFIG: &str = "/etc/kedger/kubelet.json";
 
 pub(super) fn render(revision: &Revision, machine: &Machine, out: &mut Rendering) {
-    out.files.push(File::config(
-        KUBELET_CONFIG,
-        kubelet_config(revision, machine),
-    ));
+    out.files.push(File::config(KUBELET_CONFIG, kubelet_config(revision, machine)));
     out.add(&kubelet(revision, machine));
     if let Some(settings) = &revision.settings.kube_proxy {
         out.add(&kube_proxy(revision, settings, machine));
@@ -65,7 +60,8 @@ fn kubelet_config(revision: &Revision, machine: &Machine) -> String {
         config["failSwapOn"] = json!(false);
         config["failCgroupV1"] = json!(false);
         config["imageGCHighThresholdPercent"] = json!(100);
-        config["evictionHard"] = json!({ "nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%" });
+        config["evictionHard"] =
+            json!({ "nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%" });
     }
     with_settings(config, &settings.kubelet)
 }

@@ -22,10 +22,7 @@ pub struct Unit {
 impl Unit {
     /// A service that runs one of the agent's own subcommands.
     pub fn agent(name: &str, subcommand: &str) -> Self {
-        Self::new(
-            name,
-            [AGENT_PATH, "node", subcommand].map(str::to_owned).to_vec(),
-        )
+        Self::new(name, [AGENT_PATH, "node", subcommand].map(str::to_owned).to_vec())
     }
 
     pub(crate) fn binary(name: &str, program: &str) -> Self {
@@ -74,8 +71,7 @@ impl Unit {
     pub(crate) fn configured(mut self, component: &Component) -> Self {
         self.flags.extend(component.flags.clone());
         self.env.extend(component.env.clone());
-        self.directives
-            .extend(resource_controls(&component.resources));
+        self.directives.extend(resource_controls(&component.resources));
         self
     }
 
@@ -100,20 +96,11 @@ impl Unit {
             lines.push("TimeoutStartSec=infinity".to_owned());
         }
         let flags = self.flags.iter().flat_map(|(flag, values)| {
-            values
-                .iter()
-                .map(move |value| format!(" \\\n  {}", argument(&format!("--{flag}={value}"))))
+            values.iter().map(move |value| format!(" \\\n  {}", argument(&format!("--{flag}={value}"))))
         });
-        lines.push(format!(
-            "ExecStart={}{}",
-            self.command.join(" "),
-            flags.collect::<String>()
-        ));
-        lines.extend(
-            self.env
-                .iter()
-                .map(|(name, value)| format!("Environment={}", quoted(&format!("{name}={value}")))),
-        );
+        lines.push(format!("ExecStart={}{}", self.command.join(" "), flags.collect::<String>()));
+        lines
+            .extend(self.env.iter().map(|(name, value)| format!("Environment={}", quoted(&format!("{name}={value}")))));
         lines.extend(["Restart=always", "RestartSec=1", "LimitNOFILE=1048576"].map(str::to_owned));
         lines.extend(self.directives.iter().cloned());
         if !self.gated {
@@ -128,15 +115,9 @@ fn resource_controls(resources: &Resources) -> impl Iterator<Item = String> {
     let weight = |millis: u64| format!("CPUWeight={}", (millis / 10).clamp(1, 10_000));
     [
         resources.cpu_request_millis.map(weight),
-        resources
-            .cpu_limit_millis
-            .map(|millis| format!("CPUQuota={}%", millis.div_ceil(10).max(1))),
-        resources
-            .memory_request_bytes
-            .map(|bytes| format!("MemoryLow={bytes}")),
-        resources
-            .memory_limit_bytes
-            .map(|bytes| format!("MemoryMax={bytes}")),
+        resources.cpu_limit_millis.map(|millis| format!("CPUQuota={}%", millis.div_ceil(10).max(1))),
+        resources.memory_request_bytes.map(|bytes| format!("MemoryLow={bytes}")),
+        resources.memory_limit_bytes.map(|bytes| format!("MemoryMax={bytes}")),
     ]
     .into_iter()
     .flatten()
@@ -169,10 +150,7 @@ mod tests {
 
     #[test]
     fn text_cannot_leave_its_word() {
-        assert_eq!(
-            argument("a\"b\\c $HOME 100%\nExecStart=/bin/x"),
-            r#""a\"b\\c $$HOME 100%%\x0aExecStart=/bin/x""#
-        );
+        assert_eq!(argument("a\"b\\c $HOME 100%\nExecStart=/bin/x"), r#""a\"b\\c $$HOME 100%%\x0aExecStart=/bin/x""#);
         assert_eq!(quoted("PRICE=$5 é"), "\"PRICE=$5 é\"");
     }
 
@@ -185,14 +163,6 @@ mod tests {
             memory_limit_bytes: Some(200),
         };
         let controls: Vec<_> = resource_controls(&resources).collect();
-        assert_eq!(
-            controls,
-            [
-                "CPUWeight=20",
-                "CPUQuota=151%",
-                "MemoryLow=100",
-                "MemoryMax=200"
-            ]
-        );
+        assert_eq!(controls, ["CPUWeight=20", "CPUQuota=151%", "MemoryLow=100", "MemoryMax=200"]);
     }
 }

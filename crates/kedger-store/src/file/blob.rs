@@ -38,20 +38,14 @@ fn copy(mut content: File, folder: &Path, destination: &Path) -> Result<(), Stor
     let mut draft = start_draft(&lock()?).map_err(failed())?;
     io::copy(&mut content, draft.as_file_mut()).map_err(failed())?;
     let _folder = lock()?;
-    draft
-        .persist(destination)
-        .map(drop)
-        .map_err(|refused| failed()(refused.error))
+    draft.persist(destination).map(drop).map_err(|refused| failed()(refused.error))
 }
 
 /// A draft is locked while its writer lives, so the unlocked ones are leftovers, and are cleared.
 fn start_draft(folder: &FolderLock) -> io::Result<NamedTempFile> {
     for entry in fs::read_dir(folder.path())? {
         let entry = entry?;
-        if entry
-            .file_name()
-            .to_string_lossy()
-            .starts_with(DRAFT_PREFIX)
+        if entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX)
             && File::open(entry.path()).is_ok_and(|draft| draft.try_lock().is_ok())
         {
             let _ = fs::remove_file(entry.path());

@@ -34,10 +34,7 @@ impl FolderLock {
             };
             match handle.try_lock() {
                 Ok(()) => {
-                    let lock = Self {
-                        handle,
-                        path: path.to_owned(),
-                    };
+                    let lock = Self { handle, path: path.to_owned() };
                     if lock.is_still_at_its_path()? {
                         return Ok(Some(lock));
                     }
@@ -46,20 +43,14 @@ impl FolderLock {
                 Err(TryLockError::Error(error)) => return Err(StoreError::io("lock", path)(error)),
             }
             if Instant::now() >= deadline {
-                return Err(StoreError::Locked {
-                    path: path.to_owned(),
-                    seconds: patience.as_secs(),
-                });
+                return Err(StoreError::Locked { path: path.to_owned(), seconds: patience.as_secs() });
             }
         }
     }
 
     /// The folder may have been removed, and even made anew, between opening and locking.
     fn is_still_at_its_path(&self) -> Result<bool, StoreError> {
-        let held = self
-            .handle
-            .metadata()
-            .map_err(StoreError::io("inspect", &self.path))?;
+        let held = self.handle.metadata().map_err(StoreError::io("inspect", &self.path))?;
         let named = present(fs::metadata(&self.path), "inspect", &self.path)?;
         Ok(named.is_some_and(|named| (named.dev(), named.ino()) == (held.dev(), held.ino())))
     }
@@ -70,9 +61,7 @@ impl FolderLock {
 
     /// Makes the folder's entries survive a power cut.
     pub(super) fn sync(&self) -> Result<(), StoreError> {
-        self.handle
-            .sync_all()
-            .map_err(StoreError::io("flush", &self.path))
+        self.handle.sync_all().map_err(StoreError::io("flush", &self.path))
     }
 }
 

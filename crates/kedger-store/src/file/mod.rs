@@ -22,9 +22,7 @@ pub(crate) struct FileBackend {
 impl FileBackend {
     pub(crate) fn new(root: &Path) -> Self {
         // This fails only for an empty path or a lost working directory, which the first write reports.
-        Self {
-            root: std::path::absolute(root).unwrap_or_else(|_| root.to_owned()),
-        }
+        Self { root: std::path::absolute(root).unwrap_or_else(|_| root.to_owned()) }
     }
 
     /// Runs `work` on the root and the key, off the async threads.
@@ -54,25 +52,13 @@ impl Backend for FileBackend {
         self.run(key, object::get).await
     }
 
-    async fn put(
-        &self,
-        key: &Key,
-        bytes: Vec<u8>,
-        expect: Expect,
-        access: Access,
-    ) -> Result<Etag, StoreError> {
-        self.run(key, move |root, key| {
-            object::put(root, key, &bytes, &expect, access)
-        })
-        .await
+    async fn put(&self, key: &Key, bytes: Vec<u8>, expect: Expect, access: Access) -> Result<Etag, StoreError> {
+        self.run(key, move |root, key| object::put(root, key, &bytes, &expect, access)).await
     }
 
     async fn delete(&self, key: &Key, etag: Option<&Etag>) -> Result<(), StoreError> {
         let etag = etag.cloned();
-        self.run(key, move |root, key| {
-            object::delete(root, key, etag.as_ref())
-        })
-        .await
+        self.run(key, move |root, key| object::delete(root, key, etag.as_ref())).await
     }
 
     async fn exists(&self, key: &Key) -> Result<bool, StoreError> {
@@ -85,29 +71,23 @@ impl Backend for FileBackend {
 
     async fn children(&self, prefix: Option<&Key>) -> Result<Vec<String>, StoreError> {
         match prefix {
-            Some(prefix) => {
-                self.run(prefix, |root, key| tree::children(&root.join(key.as_str())))
-                    .await
-            }
+            Some(prefix) => self.run(prefix, |root, key| tree::children(&root.join(key.as_str()))).await,
             None => self.run_at_root(tree::children).await,
         }
     }
 
     async fn delete_tree(&self, prefix: &Key) -> Result<(), StoreError> {
-        self.run(prefix, |root, key| tree::remove(&root.join(key.as_str())))
-            .await
+        self.run(prefix, |root, key| tree::remove(&root.join(key.as_str()))).await
     }
 
     async fn put_file(&self, key: &Key, source: &Path) -> Result<(), StoreError> {
         let source = source.to_owned();
-        self.run(key, move |root, key| blob::put(root, key, &source))
-            .await
+        self.run(key, move |root, key| blob::put(root, key, &source)).await
     }
 
     async fn get_file(&self, key: &Key, destination: &Path) -> Result<bool, StoreError> {
         let destination = destination.to_owned();
-        self.run(key, move |root, key| blob::get(root, key, &destination))
-            .await
+        self.run(key, move |root, key| blob::get(root, key, &destination)).await
     }
 
     fn url(&self) -> String {
@@ -121,16 +101,11 @@ impl Backend for FileBackend {
 
 /// The folder that holds a key's file.
 fn folder_of(root: &Path, key: &Key) -> PathBuf {
-    key.folders()
-        .fold(root.to_owned(), |path, part| path.join(part))
+    key.folders().fold(root.to_owned(), |path, part| path.join(part))
 }
 
 /// Turns the errors that mean "no such thing here" into `None`, and names the step in the others.
-fn present<T>(
-    result: io::Result<T>,
-    step: &'static str,
-    path: &Path,
-) -> Result<Option<T>, StoreError> {
+fn present<T>(result: io::Result<T>, step: &'static str, path: &Path) -> Result<Option<T>, StoreError> {
     use io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
     match result {
         Err(error) if matches!(error.kind(), NotFound | NotADirectory | IsADirectory) => Ok(None),

@@ -21,10 +21,7 @@ fn etag_of(bytes: &[u8]) -> Etag {
 pub(super) fn get(root: &Path, key: &Key) -> Result<Option<Versioned<Vec<u8>>>, StoreError> {
     let path = root.join(key.as_str());
     let bytes = present(fs::read(&path), "read", &path)?;
-    Ok(bytes.map(|value| Versioned {
-        etag: etag_of(&value),
-        value,
-    }))
+    Ok(bytes.map(|value| Versioned { etag: etag_of(&value), value }))
 }
 
 pub(super) fn exists(root: &Path, key: &Key) -> Result<bool, StoreError> {
@@ -32,13 +29,7 @@ pub(super) fn exists(root: &Path, key: &Key) -> Result<bool, StoreError> {
     Ok(present(fs::metadata(&path), "inspect", &path)?.is_some_and(|found| found.is_file()))
 }
 
-pub(super) fn put(
-    root: &Path,
-    key: &Key,
-    bytes: &[u8],
-    expect: &Expect,
-    access: Access,
-) -> Result<Etag, StoreError> {
+pub(super) fn put(root: &Path, key: &Key, bytes: &[u8], expect: &Expect, access: Access) -> Result<Etag, StoreError> {
     let conflict = || StoreError::Conflict { key: key.clone() };
     // A replacement makes no folder, so a late writer cannot bring back a deleted tree.
     if *expect == Expect::Absent {
@@ -63,11 +54,7 @@ fn write_new(path: &Path, bytes: &[u8], access: Access) -> io::Result<()> {
         Access::Shared => 0o644,
         Access::Private => 0o600,
     };
-    let mut file = OpenOptions::new()
-        .write(true)
-        .create_new(true)
-        .mode(mode)
-        .open(path)?;
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
     file.write_all(bytes)?;
     file.sync_all()
 }

@@ -57,10 +57,7 @@ fn entries(folder: &Path) -> Result<Vec<Entry>, StoreError> {
             && let Some(kind) = present(fs::metadata(&path), "inspect", &path)?
             && (kind.is_dir() || kind.is_file())
         {
-            found.push(Entry {
-                name,
-                is_folder: kind.is_dir(),
-            });
+            found.push(Entry { name, is_folder: kind.is_dir() });
         }
     }
     Ok(found)
@@ -70,11 +67,7 @@ pub(super) fn list(root: &Path, prefix: &Key) -> Result<Vec<Key>, StoreError> {
     let (mut keys, mut folders) = (Vec::new(), vec![prefix.clone()]);
     while let Some(folder) = folders.pop() {
         for entry in entries(&root.join(folder.as_str()))? {
-            let found = if entry.is_folder {
-                &mut folders
-            } else {
-                &mut keys
-            };
+            let found = if entry.is_folder { &mut folders } else { &mut keys };
             found.push(folder.join(&entry.name)?);
         }
     }
@@ -84,11 +77,8 @@ pub(super) fn list(root: &Path, prefix: &Key) -> Result<Vec<Key>, StoreError> {
 
 /// Leaves out folders without objects, which a bucket would not have.
 pub(super) fn children(folder: &Path) -> Result<Vec<String>, StoreError> {
-    let mut names: Vec<_> = entries(folder)?
-        .into_iter()
-        .filter(|entry| leads_to_object(folder, entry))
-        .map(|entry| entry.name)
-        .collect();
+    let mut names: Vec<_> =
+        entries(folder)?.into_iter().filter(|entry| leads_to_object(folder, entry)).map(|entry| entry.name).collect();
     names.sort();
     Ok(names)
 }
@@ -96,10 +86,7 @@ pub(super) fn children(folder: &Path) -> Result<Vec<String>, StoreError> {
 /// A folder that cannot be read is not taken for empty: reading from it will say what is wrong.
 fn leads_to_object(parent: &Path, entry: &Entry) -> bool {
     let path = parent.join(&entry.name);
-    !entry.is_folder
-        || entries(&path).map_or(true, |below| {
-            below.iter().any(|entry| leads_to_object(&path, entry))
-        })
+    !entry.is_folder || entries(&path).map_or(true, |below| below.iter().any(|entry| leads_to_object(&path, entry)))
 }
 
 /// Removes a folder, its sub-folders before its own files. Links are removed, never followed.
@@ -116,10 +103,7 @@ pub(super) fn remove(path: &Path) -> Result<(), StoreError> {
         let Some(_lock) = FolderLock::take(path)? else {
             return Ok(());
         };
-        for entry in all_entries(path)?
-            .into_iter()
-            .filter(|entry| !is_folder(entry))
-        {
+        for entry in all_entries(path)?.into_iter().filter(|entry| !is_folder(entry)) {
             present(fs::remove_file(entry.path()), "remove", &entry.path())?;
         }
         match fs::remove_dir(path) {
@@ -127,7 +111,5 @@ pub(super) fn remove(path: &Path) -> Result<(), StoreError> {
             removed => return present(removed, "remove", path).map(drop),
         }
     }
-    Err(StoreError::io("remove", path)(io::Error::other(
-        "another process keeps writing there",
-    )))
+    Err(StoreError::io("remove", path)(io::Error::other("another process keeps writing there")))
 }

@@ -47,14 +47,8 @@ impl Holder {
     pub(super) fn this_process(command: &str) -> Self {
         let (uid, pid) = (getuid(), std::process::id());
         Self {
-            user: User::from_uid(uid)
-                .ok()
-                .flatten()
-                .map_or_else(|| format!("uid {uid}"), |user| user.name),
-            host: gethostname().map_or_else(
-                |_| "an unknown host".into(),
-                |name| name.to_string_lossy().into_owned(),
-            ),
+            user: User::from_uid(uid).ok().flatten().map_or_else(|| format!("uid {uid}"), |user| user.name),
+            host: gethostname().map_or_else(|_| "an unknown host".into(), |name| name.to_string_lossy().into_owned()),
             pid,
             command: command.to_owned(),
             process: Process::own(pid),
@@ -64,23 +58,13 @@ impl Holder {
 
 impl fmt::Display for Holder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "`{}` ({} on {}, pid {})",
-            self.command, self.user, self.host, self.pid
-        )
+        write!(f, "`{}` ({} on {}, pid {})", self.command, self.user, self.host, self.pid)
     }
 }
 
 impl Process {
     fn own(pid: u32) -> Option<Self> {
-        let link = |path| {
-            fs::read_link(path)
-                .ok()?
-                .into_os_string()
-                .into_string()
-                .ok()
-        };
+        let link = |path| fs::read_link(path).ok()?.into_os_string().into_string().ok();
         // A /proc mounted for another pid namespace would describe other processes.
         if link("/proc/self")? != pid.to_string() {
             return None;
@@ -89,10 +73,7 @@ impl Process {
             return None;
         };
         let scope = Scope {
-            boot_id: fs::read_to_string("/proc/sys/kernel/random/boot_id")
-                .ok()?
-                .trim()
-                .to_owned(),
+            boot_id: fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().to_owned(),
             pid_namespace: link("/proc/self/ns/pid")?,
             time_namespace: link("/proc/self/ns/time"),
         };
@@ -116,9 +97,7 @@ fn read_stat(stat: &str) -> Option<Sighting> {
     let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
     match fields.next()? {
         "Z" | "X" => Some(Sighting::Gone),
-        _ => Some(Sighting::Running {
-            start_ticks: fields.nth(18)?.parse().ok()?,
-        }),
+        _ => Some(Sighting::Running { start_ticks: fields.nth(18)?.parse().ok()? }),
     }
 }
 
@@ -128,13 +107,8 @@ mod tests {
 
     #[test]
     fn stat_is_read_whatever_the_name() {
-        let stat = |state| {
-            format!("7 (a) Z (b) {state} 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23")
-        };
-        assert_eq!(
-            read_stat(&stat("T")),
-            Some(Sighting::Running { start_ticks: 22 })
-        );
+        let stat = |state| format!("7 (a) Z (b) {state} 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23");
+        assert_eq!(read_stat(&stat("T")), Some(Sighting::Running { start_ticks: 22 }));
         assert_eq!(read_stat(&stat("Z")), Some(Sighting::Gone));
         assert_eq!(read_stat("7 (a) S 4"), None);
     }

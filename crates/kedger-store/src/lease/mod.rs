@@ -25,12 +25,7 @@ pub enum LeaseError {
     #[error(
         "{holder} has held the lease {key} since {since:.0}; wait for it to finish, or, if it is gone, until {until:.0}"
     )]
-    Held {
-        key: Key,
-        holder: Box<Holder>,
-        since: Timestamp,
-        until: Timestamp,
-    },
+    Held { key: Key, holder: Box<Holder>, since: Timestamp, until: Timestamp },
     /// It was taken over, freed or deleted.
     #[error(
         "this command lost the lease {key}{}; run it again",
@@ -62,45 +57,21 @@ impl Lease {
         let id = hex::encode(rand::random::<[u8; 16]>());
         let take = |record: Option<LeaseRecord>| {
             let (record, now) = (record.unwrap_or_default(), Timestamp::now());
-            let free = record.tenure.is_none_or(|tenure| {
-                may_take_over(&tenure, &us, holder::look_for(tenure.holder.pid), now)
-            });
-            let tenure = Tenure {
-                id: id.clone(),
-                holder: us.clone(),
-                since: now,
-                expires: end_of_term(now),
-            };
-            free.then_some(LeaseRecord {
-                epoch: record.epoch.saturating_add(1),
-                tenure: Some(tenure),
-            })
+            let free = record
+                .tenure
+                .is_none_or(|tenure| may_take_over(&tenure, &us, holder::look_for(tenure.holder.pid), now));
+            let tenure = Tenure { id: id.clone(), holder: us.clone(), since: now, expires: end_of_term(now) };
+            free.then_some(LeaseRecord { epoch: record.epoch.saturating_add(1), tenure: Some(tenure) })
         };
         let LeaseRecord { epoch, tenure } = store.modify(&key, take).await?.unwrap_or_default();
         match tenure {
             Some(tenure) if tenure.id == id => {
-                let claim = Claim {
-                    store: store.clone(),
-                    key,
-                    id,
-                };
-                Ok(Self {
-                    renewals: tokio::spawn(claim.clone().keep_renewing()),
-                    claim,
-                    epoch,
-                })
+                let claim = Claim { store: store.clone(), key, id };
+                Ok(Self { renewals: tokio::spawn(claim.clone().keep_renewing()), claim, epoch })
             }
-            Some(Tenure {
-                holder,
-                since,
-                expires,
-                ..
-            }) => Err(LeaseError::Held {
-                key,
-                holder: Box::new(holder),
-                since,
-                until: expires,
-            }),
+            Some(Tenure { holder, since, expires, .. }) => {
+                Err(LeaseError::Held { key, holder: Box::new(holder), since, until: expires })
+            }
             None => Err(LeaseError::Lost { key, to: None }),
         }
     }
@@ -116,14 +87,8 @@ impl Lease {
         let record = store.read::<LeaseRecord>(key).await?;
         match record.and_then(|record| record.value.tenure) {
             Some(ours) if ours.id == *id && Timestamp::now() < ours.expires => Ok(()),
-            Some(ours) if ours.id == *id => Err(LeaseError::Expired {
-                key: key.clone(),
-                at: ours.expires,
-            }),
-            other => Err(LeaseError::Lost {
-                key: key.clone(),
-                to: other.map(|tenure| Box::new(tenure.holder)),
-            }),
+            Some(ours) if ours.id == *id => Err(LeaseError::Expired { key: key.clone(), at: ours.expires }),
+            other => Err(LeaseError::Lost { key: key.clone(), to: other.map(|tenure| Box::new(tenure.holder)) }),
         }
     }
 
@@ -156,33 +121,19 @@ struct Claim {
 
 impl Claim {
     /// Never writes a record that is missing or another's. Tells whether the lease is ours afterwards.
-    async fn change_if_ours(
-        &self,
-        change: fn(Tenure) -> Option<Tenure>,
-    ) -> Result<bool, StoreError> {
+    async fn change_if_ours(&self, change: fn(Tenure) -> Option<Tenure>) -> Result<bool, StoreError> {
         let ours = |tenure: &Tenure| tenure.id == self.id;
         let apply = |record: Option<LeaseRecord>| {
             let LeaseRecord { epoch, tenure } = record?;
-            Some(LeaseRecord {
-                epoch,
-                tenure: change(tenure.filter(ours)?),
-            })
+            Some(LeaseRecord { epoch, tenure: change(tenure.filter(ours)?) })
         };
         let standing = self.store.modify(&self.key, apply).await?;
-        Ok(standing
-            .and_then(|record| record.tenure)
-            .as_ref()
-            .is_some_and(ours))
+        Ok(standing.and_then(|record| record.tenure).as_ref().is_some_and(ours))
     }
 
     /// A late renewal is safe too: the write's condition proves that nobody took over meanwhile.
     async fn keep_renewing(self) {
-        let extend = |tenure| {
-            Some(Tenure {
-                expires: end_of_term(Timestamp::now()),
-                ..tenure
-            })
-        };
+        let extend = |tenure| Some(Tenure { expires: end_of_term(Timestamp::now()), ..tenure });
         loop {
             tokio::time::sleep(RENEWAL_INTERVAL).await;
             match self.change_if_ours(extend).await {

@@ -28,12 +28,7 @@ pub(super) struct Tenure {
 }
 
 /// `sighting` is what the newcomer's host says about the holder's pid. In doubt, the holder lives.
-pub(super) fn may_take_over(
-    tenure: &Tenure,
-    newcomer: &Holder,
-    sighting: Sighting,
-    now: Timestamp,
-) -> bool {
+pub(super) fn may_take_over(tenure: &Tenure, newcomer: &Holder, sighting: Sighting, now: Timestamp) -> bool {
     if now >= tenure.expires {
         return true;
     }
@@ -56,34 +51,16 @@ mod tests {
     use super::*;
 
     fn holder(host: &str, boot: &str, namespace: &str) -> Holder {
-        let scope = Scope {
-            boot_id: boot.into(),
-            pid_namespace: namespace.into(),
-            time_namespace: None,
-        };
-        let process = Some(Process {
-            scope,
-            start_ticks: 5,
-        });
-        Holder {
-            user: "root".into(),
-            host: host.into(),
-            pid: 9,
-            command: "update".into(),
-            process,
-        }
+        let scope = Scope { boot_id: boot.into(), pid_namespace: namespace.into(), time_namespace: None };
+        let process = Some(Process { scope, start_ticks: 5 });
+        Holder { user: "root".into(), host: host.into(), pid: 9, command: "update".into(), process }
     }
 
     #[test]
     fn only_expiry_or_proof_of_death_frees_a_lease() {
         let at = |second| Timestamp::from_second(second).unwrap();
         let here = holder("h", "b", "n");
-        let tenure = Tenure {
-            id: "x".into(),
-            holder: here.clone(),
-            since: at(0),
-            expires: at(60),
-        };
+        let tenure = Tenure { id: "x".into(), holder: here.clone(), since: at(0), expires: at(60) };
         let alive = Sighting::Running { start_ticks: 5 };
         let cases = [
             (here.clone(), alive, 59, false),
@@ -95,22 +72,11 @@ mod tests {
             (holder("h", "other", "n"), Sighting::Gone, 1, false),
             (holder("h", "b", "other"), Sighting::Gone, 1, false),
             (holder("h", "b", "other"), Sighting::Unknown, 61, true),
-            (
-                Holder {
-                    process: None,
-                    ..here
-                },
-                Sighting::Gone,
-                1,
-                false,
-            ),
+            (Holder { process: None, ..here }, Sighting::Gone, 1, false),
         ];
         for (newcomer, sighting, second, expected) in cases {
             let taken = may_take_over(&tenure, &newcomer, sighting, at(second));
-            assert_eq!(
-                taken, expected,
-                "{newcomer:?} sees {sighting:?} at {second}"
-            );
+            assert_eq!(taken, expected, "{newcomer:?} sees {sighting:?} at {second}");
         }
     }
 }

@@ -26,15 +26,8 @@ async fn secrets_are_closed_to_other_users() {
     let (_scratch, store) = file_store();
     let root = store.folder().unwrap();
     set(&store, "c/pki/other", "").await;
-    fs::write(
-        root.join("c/pki/.draft"),
-        "an open draft from a killed writer",
-    )
-    .unwrap();
-    store
-        .write(&key("c/pki/ca"), &Secret(vec![]), Expect::Absent)
-        .await
-        .unwrap();
+    fs::write(root.join("c/pki/.draft"), "an open draft from a killed writer").unwrap();
+    store.write(&key("c/pki/ca"), &Secret(vec![]), Expect::Absent).await.unwrap();
     let mode = |path| fs::metadata(root.join(path)).unwrap().permissions().mode() & 0o777;
     assert_eq!(["", "c", "c/pki/ca"].map(mode), [0o700, 0o700, 0o600]);
     assert!(!root.join("c/pki/.draft").exists());
@@ -54,9 +47,7 @@ async fn folders_go_only_with_delete_tree_and_stay_gone() {
     fs::write(outside.join("kept"), "").unwrap();
     symlink(&outside, folder.join("link")).unwrap();
     store.delete_tree(&key("c")).await.unwrap();
-    let late = store
-        .put(&key("c/d/a"), vec![], Expect::Etag(etag), Access::Shared)
-        .await;
+    let late = store.put(&key("c/d/a"), vec![], Expect::Etag(etag), Access::Shared).await;
     assert!(late.unwrap_err().is_conflict());
     assert!(!folder.exists() && outside.join("kept").exists());
 }
@@ -66,27 +57,11 @@ async fn writers_that_see_a_folder_at_different_paths_exclude_each_other() {
     let (scratch, store) = file_store();
     increment(&store, "c/status/n").await;
     let machine = Store::file(scratch.path());
-    symlink(
-        store.folder().unwrap().join("c/status"),
-        scratch.path().join("mounted"),
-    )
-    .unwrap();
+    symlink(store.folder().unwrap().join("c/status"), scratch.path().join("mounted")).unwrap();
     let views = [(store.clone(), "c/status/n"), (machine, "mounted/n")];
-    let writers = views
-        .into_iter()
-        .cycle()
-        .take(20)
-        .map(|(view, name)| async move { increment(&view, name).await });
+    let writers = views.into_iter().cycle().take(20).map(|(view, name)| async move { increment(&view, name).await });
     writers.collect::<JoinSet<_>>().join_all().await;
-    assert_eq!(
-        store
-            .read::<Counter>(&key("c/status/n"))
-            .await
-            .unwrap()
-            .unwrap()
-            .value,
-        Counter(21)
-    );
+    assert_eq!(store.read::<Counter>(&key("c/status/n")).await.unwrap().unwrap().value, Counter(21));
 }
 
 #[tokio::test]
@@ -108,9 +83,6 @@ async fn a_killed_copy_is_cleared_and_a_running_one_is_not() {
     fs::write(&killed, "half").unwrap();
     let writer = fs::File::create(&running).unwrap();
     writer.lock().unwrap();
-    store
-        .put_file(&key("c/b"), &folder.join("a"))
-        .await
-        .unwrap();
+    store.put_file(&key("c/b"), &folder.join("a")).await.unwrap();
     assert!(!killed.exists() && running.exists());
 }

@@ -19,10 +19,7 @@ async fn edit_tenure(store: &Store, edit: impl FnOnce(&mut Value)) {
 }
 
 async fn expire(store: &Store) {
-    edit_tenure(store, |tenure| {
-        tenure["expires"] = "2001-01-01T00:00:00Z".into()
-    })
-    .await;
+    edit_tenure(store, |tenure| tenure["expires"] = "2001-01-01T00:00:00Z".into()).await;
 }
 
 /// On the paused clock this takes no time, and ends only after the renewals that fell due.
@@ -35,10 +32,7 @@ async fn renewal_moves_the_expiry_until_abandoned() {
     let (_scratch, store) = file_store();
     let lease = acquire(&store).await.unwrap();
     expire(&store).await;
-    assert!(matches!(
-        lease.check().await,
-        Err(LeaseError::Expired { .. })
-    ));
+    assert!(matches!(lease.check().await, Err(LeaseError::Expired { .. })));
     let_renewals_run().await;
     lease.check().await.unwrap();
 
@@ -58,10 +52,7 @@ async fn a_holder_that_was_taken_over_is_told_and_writes_nothing() {
     successor.abandon();
     let before = text(&store, "c/lease").await;
     let_renewals_run().await;
-    assert!(matches!(
-        sleeper.check().await,
-        Err(LeaseError::Lost { to: Some(_), .. })
-    ));
+    assert!(matches!(sleeper.check().await, Err(LeaseError::Lost { to: Some(_), .. })));
     sleeper.release().await.unwrap();
     assert_eq!(text(&store, "c/lease").await, before);
 }
@@ -73,10 +64,7 @@ async fn a_deleted_lease_is_not_brought_back_nor_mistaken_for_a_new_one() {
     store.delete_tree(&key("c")).await.unwrap();
     let_renewals_run().await;
     assert!(!store.folder().unwrap().join("c").exists());
-    assert!(matches!(
-        old.check().await,
-        Err(LeaseError::Lost { to: None, .. })
-    ));
+    assert!(matches!(old.check().await, Err(LeaseError::Lost { to: None, .. })));
 
     let new = acquire(&store).await.unwrap();
     assert_eq!(new.epoch(), old.epoch());
@@ -90,13 +78,7 @@ async fn a_killed_holder_is_taken_over_as_a_zombie_and_once_reaped() {
     let pid = child.id();
     let stat = |field: usize| {
         let line = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-        line.rsplit(") ")
-            .next()
-            .unwrap()
-            .split(' ')
-            .nth(field - 3)
-            .unwrap()
-            .to_owned()
+        line.rsplit(") ").next().unwrap().split(' ').nth(field - 3).unwrap().to_owned()
     };
     let started: u64 = stat(22).parse().unwrap();
     let hand_to_child = |tenure: &mut Value| {
@@ -106,10 +88,7 @@ async fn a_killed_holder_is_taken_over_as_a_zombie_and_once_reaped() {
     };
     acquire(&store).await.unwrap().abandon();
     edit_tenure(&store, hand_to_child).await;
-    assert!(matches!(
-        acquire(&store).await,
-        Err(LeaseError::Held { .. })
-    ));
+    assert!(matches!(acquire(&store).await, Err(LeaseError::Held { .. })));
 
     child.kill().unwrap();
     let deadline = Instant::now() + Duration::from_secs(60);

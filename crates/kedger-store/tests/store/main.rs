@@ -29,10 +29,7 @@ fn file_store() -> (tempfile::TempDir, Store) {
 /// Writes over whatever is there.
 async fn set(store: &Store, name: &str, text: &str) -> Etag {
     let expect = Expect::unchanged(store.get(&key(name)).await.unwrap().as_ref());
-    store
-        .put(&key(name), text.into(), expect, Access::Shared)
-        .await
-        .unwrap()
+    store.put(&key(name), text.into(), expect, Access::Shared).await.unwrap()
 }
 
 async fn text(store: &Store, name: &str) -> Option<String> {

@@ -12,19 +12,7 @@ use crate::key;
 
 #[test]
 fn keys_refuse_what_could_escape_or_hide() {
-    for text in [
-        "",
-        "/a",
-        "a/",
-        "a//b",
-        ".",
-        "..",
-        "a/../b",
-        "a/.b",
-        "a\nb",
-        "a\0",
-        &"x".repeat(256),
-    ] {
+    for text in ["", "/a", "a/", "a//b", ".", "..", "a/../b", "a/.b", "a\nb", "a\0", &"x".repeat(256)] {
         assert!(Key::new(text).is_err(), "{text:?}");
         assert!(key("c").join(text).is_err(), "{text:?}");
     }
@@ -43,15 +31,9 @@ fn addresses_are_read_as_written() {
     let cases = [
         ("file:///a%20b/c#d?e", file("/a b/c#d?e")),
         ("/a%20b://c", file("/a%20b://c")),
-        (
-            "state",
-            Location::File(std::env::current_dir().unwrap().join("state")),
-        ),
+        ("state", Location::File(std::env::current_dir().unwrap().join("state"))),
         ("s3://b/", s3("", None)),
-        (
-            "S3://b/p/q%3F/?region=eu-west-1",
-            s3("p/q?", Some("eu-west-1")),
-        ),
+        ("S3://b/p/q%3F/?region=eu-west-1", s3("p/q?", Some("eu-west-1"))),
     ];
     for (text, expected) in cases {
         assert_eq!(text.parse::<Location>().unwrap(), expected);

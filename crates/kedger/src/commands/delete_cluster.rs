@@ -28,31 +28,18 @@ impl Args {
                 let Action::Delete { id } = &step.action else {
                     return None;
                 };
-                Some([
-                    step.resource.key.kind.clone(),
-                    step.resource.key.name.clone(),
-                    id.clone(),
-                ])
+                Some([step.resource.key.kind.clone(), step.resource.key.name.clone(), id.clone()])
             });
             let listing = if plan.steps.is_empty() {
                 "No cloud resources to delete\n".to_owned()
             } else {
                 table::render(["TYPE", "NAME", "ID"], rows)
             };
-            return ui::line(format_args!(
-                "{listing}\nMust specify --yes to delete cluster"
-            ));
+            return ui::line(format_args!("{listing}\nMust specify --yes to delete cluster"));
         }
-        let deleted = delete::delete(
-            &context,
-            &name,
-            globals::kubeconfig_file(None).ok().as_ref(),
-        )
-        .await?;
+        let deleted = delete::delete(&context, &name, globals::kubeconfig_file(None).ok().as_ref()).await?;
         if let Some(error) = deleted.kubeconfig_error {
-            ui::say(format_args!(
-                "warning: your kubeconfig still lists the cluster: {error}"
-            ));
+            ui::say(format_args!("warning: your kubeconfig still lists the cluster: {error}"));
         }
         ui::line(format_args!("Deleted cluster: {name:?}"))
     }

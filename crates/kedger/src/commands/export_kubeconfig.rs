@@ -42,14 +42,9 @@ pub struct Access {
 
 impl Access {
     pub fn request(self) -> Request {
-        let admin = self
-            .admin
-            .map(|lifetime| lifetime.unwrap_or(ADMIN_LIFETIME))
-            .filter(|lifetime| !lifetime.is_zero());
-        Request {
-            admin,
-            api_server: self.api_server,
-        }
+        let admin =
+            self.admin.map(|lifetime| lifetime.unwrap_or(ADMIN_LIFETIME)).filter(|lifetime| !lifetime.is_zero());
+        Request { admin, api_server: self.api_server }
     }
 }
 
@@ -60,10 +55,7 @@ impl Args {
             true => catalog::names(&context.store).await?,
             false => vec![globals.cluster(&context, self.cluster.as_deref()).await?],
         };
-        let (request, file) = (
-            self.access.request(),
-            globals::kubeconfig_file(self.kubeconfig)?,
-        );
+        let (request, file) = (self.access.request(), globals::kubeconfig_file(self.kubeconfig)?);
         for name in names {
             export(&context, &name, &request, &file).await?;
         }
@@ -71,21 +63,11 @@ impl Args {
     }
 }
 
-pub async fn export(
-    context: &Context,
-    name: &str,
-    request: &Request,
-    file: &KubeconfigFile,
-) -> Result<(), CliError> {
+pub async fn export(context: &Context, name: &str, request: &Request, file: &KubeconfigFile) -> Result<(), CliError> {
     file.merge(&kubeconfig::build(context, name, request).await?)?;
-    ui::say(format_args!(
-        "kedger has set your kubectl context to {name} in {}",
-        file.0.display()
-    ));
+    ui::say(format_args!("kedger has set your kubectl context to {name} in {}", file.0.display()));
     if request.admin.is_none() {
-        ui::say(format_args!(
-            "No credential was added. For one, run: kedger export kubeconfig {name} --admin"
-        ));
+        ui::say(format_args!("No credential was added. For one, run: kedger export kubeconfig {name} --admin"));
     }
     Ok(())
 }

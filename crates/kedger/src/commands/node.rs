@@ -47,10 +47,7 @@ impl Command {
                 kedger_agent::install(&flags).await
             }
             Self::Run(orders) => {
-                let store = kedger_ops::catalog::cluster_store(
-                    &globals.store()?,
-                    &globals.required_cluster(None)?,
-                )?;
+                let store = kedger_ops::catalog::cluster_store(&globals.store()?, &globals.required_cluster(None)?)?;
                 let host = clouds::host(orders.cloud)?;
                 match kedger_agent::run(Assignment {
                     host,
@@ -60,20 +57,13 @@ impl Command {
                 })
                 .await {}
             }
-            Self::ApiProxy => kedger_agent::serve_api_proxy()
-                .await
-                .map(|never| match never {}),
+            Self::ApiProxy => kedger_agent::serve_api_proxy().await.map(|never| match never {}),
             Self::ApiHealth => kedger_agent::serve_api_health().await,
             Self::AwaitGate { unit } => {
                 kedger_agent::await_gate(&unit);
                 Ok(())
             }
         };
-        outcome.map_err(|error| {
-            CliError::new(
-                format!("{error:#}"),
-                "this command is for a cluster's own machines",
-            )
-        })
+        outcome.map_err(|error| CliError::new(format!("{error:#}"), "this command is for a cluster's own machines"))
     }
 }

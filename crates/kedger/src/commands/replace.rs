@@ -12,13 +12,7 @@ use crate::globals::Globals;
 #[command(after_help = "Example:\n  kedger replace -f cluster.yaml")]
 pub struct Args {
     /// A manifest, or - for stdin; may be repeated
-    #[arg(
-        short,
-        long,
-        value_name = "FILE",
-        value_delimiter = ',',
-        required = true
-    )]
+    #[arg(short, long, value_name = "FILE", value_delimiter = ',', required = true)]
     filename: Vec<PathBuf>,
     /// Create the objects that do not exist
     #[arg(long)]
@@ -32,15 +26,8 @@ impl Args {
     pub async fn run(self, globals: &Globals) -> Result<(), CliError> {
         let objects = files::objects(&files::inputs(&self.filename)?, self.validate)?;
         let (context, cluster) = (globals.context()?, globals.named_cluster(None)?);
-        for replaced in
-            kedger_ops::replace::replace(&context, objects, cluster.as_deref(), self.force).await?
-        {
-            create::report(
-                "Replaced",
-                &replaced.cluster,
-                &replaced.objects,
-                &replaced.diagnostics,
-            )?;
+        for replaced in kedger_ops::replace::replace(&context, objects, cluster.as_deref(), self.force).await? {
+            create::report("Replaced", &replaced.cluster, &replaced.objects, &replaced.diagnostics)?;
         }
         Ok(())
     }

@@ -30,9 +30,7 @@ impl Args {
     pub async fn run(self, globals: &Globals) -> Result<(), CliError> {
         let context = globals.context()?;
         let name = globals.cluster(&context, self.cluster.as_deref()).await?;
-        let options = update::Options {
-            launch_now: self.launch_now,
-        };
+        let options = update::Options { launch_now: self.launch_now };
         if self.yes {
             let request = self.access.request();
             let wanted = self.create_kube_config || request.admin.is_some();
@@ -41,11 +39,7 @@ impl Args {
         let update = update::preview(&context, &name, options).await?;
         ui::diagnostics::show(&update.diagnostics);
         ui::print(ui::update::preview(&update) + &ui::update::leftovers(&update))?;
-        ui::line(if update.is_empty() {
-            ui::update::NO_CHANGES
-        } else {
-            "Must specify --yes to apply changes"
-        })
+        ui::line(if update.is_empty() { ui::update::NO_CHANGES } else { "Must specify --yes to apply changes" })
     }
 }
 
@@ -56,10 +50,7 @@ pub async fn apply(
     options: update::Options,
     export: Option<kubeconfig::Request>,
 ) -> Result<(), CliError> {
-    let update = update::apply(context, name, options, |update| {
-        ui::diagnostics::show(&update.diagnostics)
-    })
-    .await?;
+    let update = update::apply(context, name, options, |update| ui::diagnostics::show(&update.diagnostics)).await?;
     ui::print(ui::update::leftovers(&update))?;
     if update.is_empty() {
         ui::line(ui::update::NO_CHANGES)?;
@@ -67,13 +58,10 @@ pub async fn apply(
         ui::line(format_args!("Cluster changes have been applied to {name}"))?;
     }
     if let Some(request) = export {
-        export_kubeconfig::export(context, name, &request, &globals::kubeconfig_file(None)?)
-            .await?;
+        export_kubeconfig::export(context, name, &request, &globals::kubeconfig_file(None)?).await?;
     }
     if !update.is_empty() {
-        ui::say(format_args!(
-            "To wait until it is ready, run: kedger validate cluster {name} --wait 10m"
-        ));
+        ui::say(format_args!("To wait until it is ready, run: kedger validate cluster {name} --wait 10m"));
     }
     Ok(())
 }

@@ -43,45 +43,22 @@ impl Args {
         let context = globals.context()?;
         let name = globals.cluster(&context, self.cluster.as_deref()).await?;
         let stored = catalog::load(&context.store, &name).await?;
-        let Self {
-            wait,
-            count,
-            interval,
-            max_unready_nodes,
-            api_server,
-            ..
-        } = self;
-        let options = Options {
-            wait: wait.filter(|wait| !wait.is_zero()),
-            count,
-            interval,
-            max_unready_nodes,
-            api_server,
-        };
+        let Self { wait, count, interval, max_unready_nodes, api_server, .. } = self;
+        let options =
+            Options { wait: wait.filter(|wait| !wait.is_zero()), count, interval, max_unready_nodes, api_server };
         let verdict = validate::validate(&context, &stored, &options).await?;
-        self.output
-            .print(&serde_json::json!(verdict), || tables(&stored, &verdict))?;
-        Ok(if verdict.failures.is_empty() {
-            Outcome::Done
-        } else {
-            Outcome::No
-        })
+        self.output.print(&serde_json::json!(verdict), || tables(&stored, &verdict))?;
+        Ok(if verdict.failures.is_empty() { Outcome::Done } else { Outcome::No })
     }
 }
 
 fn tables(stored: &Stored, verdict: &Verdict) -> String {
     let name = stored.store.name();
     // A rehearsal runs fewer machines than its manifest says, and those are the ones validated.
-    let resolved = stored
-        .resolve()
-        .cluster
-        .map(|cluster| cluster.groups)
-        .unwrap_or_default();
+    let resolved = stored.resolve().cluster.map(|cluster| cluster.groups).unwrap_or_default();
     let groups = stored.manifest.group_summaries().into_iter().map(|group| {
         let running = resolved.iter().find(|it| it.name == group.name);
-        let (min, max) = running.map_or((group.min_size, group.max_size), |it| {
-            (it.min_size, it.max_size)
-        });
+        let (min, max) = running.map_or((group.min_size, group.max_size), |it| (it.min_size, it.max_size));
         [
             group.name,
             group.role,
@@ -91,34 +68,17 @@ fn tables(stored: &Stored, verdict: &Verdict) -> String {
             cell(Some(group.subnets.join(","))),
         ]
     });
-    let groups = table::render(
-        ["NAME", "ROLE", "MACHINETYPE", "MIN", "MAX", "SUBNETS"],
-        groups,
-    );
-    let nodes = verdict.nodes.iter().map(|node| {
-        [
-            node.name.clone(),
-            node.role.to_string(),
-            node.status.clone(),
-        ]
-    });
+    let groups = table::render(["NAME", "ROLE", "MACHINETYPE", "MIN", "MAX", "SUBNETS"], groups);
+    let nodes = verdict.nodes.iter().map(|node| [node.name.clone(), node.role.to_string(), node.status.clone()]);
     let nodes = table::render(["NAME", "ROLE", "READY"], nodes);
     let ending = if verdict.failures.is_empty() {
         format!("Your cluster {name} is ready\n")
     } else {
-        let failures = verdict.failures.iter().map(|it| {
-            [
-                it.kind.to_owned(),
-                it.name.clone(),
-                format!("{} [{}]", it.message, it.id),
-            ]
-        });
-        format!(
-            "VALIDATION ERRORS\n{}\nValidation Failed\n",
-            table::render(["KIND", "NAME", "MESSAGE"], failures)
-        )
+        let failures = verdict
+            .failures
+            .iter()
+            .map(|it| [it.kind.to_owned(), it.name.clone(), format!("{} [{}]", it.message, it.id)]);
+        format!("VALIDATION ERRORS\n{}\nValidation Failed\n", table::render(["KIND", "NAME", "MESSAGE"], failures))
     };
-    format!(
-        "Validating cluster {name}\n\nINSTANCE GROUPS\n{groups}\nNODE STATUS\n{nodes}\n{ending}"
-    )
+    format!("Validating cluster {name}\n\nINSTANCE GROUPS\n{groups}\nNODE STATUS\n{nodes}\n{ending}")
 }

@@ -19,26 +19,14 @@ pub struct Args {
 impl Args {
     pub async fn run(self, globals: &Globals) -> Result<(), CliError> {
         let label = |label: &str| {
-            if self.short {
-                String::new()
-            } else {
-                format!("{label} version: ")
-            }
+            if self.short { String::new() } else { format!("{label} version: ") }
         };
-        ui::line(format_args!(
-            "{}{}",
-            label("Client"),
-            env!("CARGO_PKG_VERSION")
-        ))?;
+        ui::line(format_args!("{}{}", label("Client"), env!("CARGO_PKG_VERSION")))?;
         if self.server {
             let context = globals.context()?;
             let name = globals.cluster(&context, None).await?;
             let agent = kedger_ops::instances::agent_version(&context, &name).await?;
-            ui::line(format_args!(
-                "{}{}",
-                label("Agent"),
-                agent.as_deref().unwrap_or("none yet")
-            ))?;
+            ui::line(format_args!("{}{}", label("Agent"), agent.as_deref().unwrap_or("none yet")))?;
         }
         Ok(())
     }

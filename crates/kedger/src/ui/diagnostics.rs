@@ -14,10 +14,7 @@ pub fn show(diagnostics: &Diagnostics) {
 
 /// Shows why a manifest is refused. Notes would only bury that.
 pub fn show_refusal(diagnostics: &Diagnostics) {
-    for diagnostic in diagnostics
-        .iter()
-        .filter(|diagnostic| diagnostic.severity != Severity::Note)
-    {
+    for diagnostic in diagnostics.iter().filter(|diagnostic| diagnostic.severity != Severity::Note) {
         say(render(diagnostic));
     }
     say("Nothing was changed.");
@@ -30,11 +27,7 @@ pub fn render(diagnostic: &Diagnostic) -> String {
         Severity::Blocker => Level::ERROR.with_name("cannot run"),
         Severity::Warning => Level::WARNING,
         Severity::Note => {
-            let help = diagnostic
-                .help
-                .as_ref()
-                .map(|help| format!(" ({help})"))
-                .unwrap_or_default();
+            let help = diagnostic.help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default();
             return one_line(&format!("note: {}{help}", diagnostic.message));
         }
     };
@@ -42,30 +35,15 @@ pub fn render(diagnostic: &Diagnostic) -> String {
     if let Some(place) = &diagnostic.place {
         // Only the one line is handed over, so that many findings in a long file stay cheap.
         let text = &place.source.text;
-        let start = text
-            .get(..place.span.start)
-            .and_then(|before| before.rfind('\n'))
-            .map_or(0, |at| at + 1);
-        let line = text
-            .get(start..)
-            .and_then(|rest| rest.split('\n').next())
-            .unwrap_or_default();
+        let start = text.get(..place.span.start).and_then(|before| before.rfind('\n')).map_or(0, |at| at + 1);
+        let line = text.get(start..).and_then(|rest| rest.split('\n').next()).unwrap_or_default();
         let within = |at: usize| line.floor_char_boundary(at.saturating_sub(start));
         let mark = AnnotationKind::Primary.span(within(place.span.start)..within(place.span.end));
-        group = group.element(
-            Snippet::source(line)
-                .line_start(place.line)
-                .path(&place.source.name)
-                .annotation(mark),
-        );
+        group = group.element(Snippet::source(line).line_start(place.line).path(&place.source.name).annotation(mark));
     }
     if let Some(help) = &diagnostic.help {
         group = group.element(Level::HELP.message(one_line(help)));
     }
-    let renderer = if use_colour() {
-        Renderer::styled()
-    } else {
-        Renderer::plain()
-    };
+    let renderer = if use_colour() { Renderer::styled() } else { Renderer::plain() };
     renderer.render(&[group]) + "\n"
 }

@@ -35,25 +35,12 @@ impl Format {
         match (self, objects) {
             (Self::Yaml, _) => {
                 let ended = |text: &str| {
-                    if text.ends_with('\n') {
-                        text.to_owned()
-                    } else {
-                        format!("{text}\n")
-                    }
+                    if text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") }
                 };
-                print(
-                    objects
-                        .iter()
-                        .map(|object| ended(object.text()))
-                        .collect::<Vec<_>>()
-                        .join("---\n"),
-                )
+                print(objects.iter().map(|object| ended(object.text())).collect::<Vec<_>>().join("---\n"))
             }
             (_, [object]) if single => self.print(&object.to_json(), table),
-            _ => self.print(
-                &objects.iter().map(|object| object.to_json()).collect(),
-                table,
-            ),
+            _ => self.print(&objects.iter().map(|object| object.to_json()).collect(), table),
         }
     }
 }

@@ -15,10 +15,9 @@ use crate::error::CliError;
 pub fn print(text: impl Display) -> Result<(), CliError> {
     let mut stdout = std::io::stdout().lock();
     match write!(stdout, "{text}").and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(CliError::new(
-            format!("cannot write the output: {error}"),
-            "check where stdout goes",
-        )),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(CliError::new(format!("cannot write the output: {error}"), "check where stdout goes"))
+        }
         _ => Ok(()),
     }
 }
@@ -35,34 +34,18 @@ pub fn say(text: impl Display) {
 
 /// Reports an error, and what to do about it.
 pub fn error(message: &str, help: Option<&str>) {
-    let label = if use_colour() {
-        "\x1b[1;31merror\x1b[0m"
-    } else {
-        "error"
-    };
-    say(format_args!(
-        "{label}: {}",
-        message.replace('\n', "\n       ")
-    ));
+    let label = if use_colour() { "\x1b[1;31merror\x1b[0m" } else { "error" };
+    say(format_args!("{label}: {}", message.replace('\n', "\n       ")));
     if let Some(help) = help.filter(|help| !help.is_empty()) {
         say(format_args!("  help: {}", help.replace('\n', "\n        ")));
     }
 }
 
 fn use_colour() -> bool {
-    std::io::stderr().is_terminal()
-        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+    std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
 /// Text from a machine or a file, made safe for one line of a terminal.
 pub fn one_line(text: &str) -> String {
-    text.chars()
-        .map(|character| {
-            if character.is_control() {
-                ' '
-            } else {
-                character
-            }
-        })
-        .collect()
+    text.chars().map(|character| if character.is_control() { ' ' } else { character }).collect()
 }

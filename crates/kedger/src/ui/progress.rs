@@ -26,14 +26,8 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new() -> Self {
-        let live = std::io::stderr()
-            .is_terminal()
-            .then(MultiProgress::new)
-            .filter(|live| !live.is_hidden());
-        Self {
-            live,
-            tasks: Mutex::default(),
-        }
+        let live = std::io::stderr().is_terminal().then(MultiProgress::new).filter(|live| !live.is_hidden());
+        Self { live, tasks: Mutex::default() }
     }
 
     fn tasks(&self) -> std::sync::MutexGuard<'_, HashMap<String, Task>> {
@@ -44,13 +38,9 @@ impl Reporter {
 impl Progress for Reporter {
     fn started(&self, task: &str) {
         let bar = self.live.as_ref().map(|live| {
-            let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}")
-                .expect("the template is valid");
-            let bar = live.add(
-                ProgressBar::new_spinner()
-                    .with_style(style)
-                    .with_finish(ProgressFinish::AndClear),
-            );
+            let style =
+                ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}").expect("the template is valid");
+            let bar = live.add(ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear));
             bar.set_message(task.to_owned());
             bar.enable_steady_tick(TICK);
             bar
@@ -58,14 +48,7 @@ impl Progress for Reporter {
         if bar.is_none() {
             say(format_args!("{task} ..."));
         }
-        self.tasks().insert(
-            task.to_owned(),
-            Task {
-                since: Instant::now(),
-                reason: String::new(),
-                bar,
-            },
-        );
+        self.tasks().insert(task.to_owned(), Task { since: Instant::now(), reason: String::new(), bar });
     }
 
     fn waiting(&self, task: &str, reason: &str) {
@@ -84,10 +67,7 @@ impl Progress for Reporter {
         let Some(state) = self.tasks().remove(task) else {
             return;
         };
-        let done = format!(
-            "{task}: done in {:.1} s",
-            state.since.elapsed().as_secs_f64()
-        );
+        let done = format!("{task}: done in {:.1} s", state.since.elapsed().as_secs_f64());
         drop(state);
         match &self.live {
             Some(live) => live.suspend(|| say(done)),

@@ -23,13 +23,7 @@ pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
     /// A manifest, or - for stdin; may be repeated
-    #[arg(
-        short,
-        long,
-        value_name = "FILE",
-        value_delimiter = ',',
-        required = true
-    )]
+    #[arg(short, long, value_name = "FILE", value_delimiter = ',', required = true)]
     filename: Vec<PathBuf>,
     /// With `local`, rehearse a manifest written for AWS on this host
     #[arg(long, value_parser = clouds::parse)]
@@ -59,19 +53,10 @@ impl Args {
     async fn create_from_files(self, globals: &Globals) -> Result<(), CliError> {
         let objects = files::objects(&files::inputs(&self.filename)?, self.validate)?;
         let (context, cluster) = (globals.context()?, globals.named_cluster(None)?);
-        let options = Options {
-            cluster: cluster.as_deref(),
-            run_on: self.cloud,
-            resume: false,
-        };
+        let options = Options { cluster: cluster.as_deref(), run_on: self.cloud, resume: false };
         for creation in create::prepare(&context, objects, options).await? {
             creation.store().await?;
-            report(
-                "Created",
-                creation.stored.store.name(),
-                &creation.objects,
-                &creation.diagnostics,
-            )?;
+            report("Created", creation.stored.store.name(), &creation.objects, &creation.diagnostics)?;
         }
         Ok(())
     }
@@ -86,20 +71,14 @@ pub fn report(
 ) -> Result<(), CliError> {
     ui::diagnostics::show(diagnostics);
     for object in objects {
-        ui::line(format_args!(
-            "{verb} {}/{}",
-            object.kind().as_str().to_lowercase(),
-            ui::one_line(object.name())
-        ))?;
+        ui::line(format_args!("{verb} {}/{}", object.kind().as_str().to_lowercase(), ui::one_line(object.name())))?;
     }
     if diagnostics.blocks() {
         ui::say(format_args!(
             "\n{cluster} is stored, but `update` will refuse it until what is marked \"cannot run\" is mended."
         ));
     } else {
-        ui::say(format_args!(
-            "\nTo deploy these resources, run: kedger update cluster --name {cluster} --yes --admin"
-        ));
+        ui::say(format_args!("\nTo deploy these resources, run: kedger update cluster --name {cluster} --yes --admin"));
     }
     Ok(())
 }

@@ -39,18 +39,12 @@ impl Args {
             "INSTANCE-GROUP",
             "MACHINE-TYPE",
         ];
-        format.print(&listing.rows.iter().map(data).collect(), || {
-            table::render(header, listing.rows.iter().map(cells))
-        })
+        format.print(&listing.rows.iter().map(data).collect(), || table::render(header, listing.rows.iter().map(cells)))
     }
 }
 
 fn status(row: &Row) -> &'static str {
-    if row.needs_update {
-        "NeedsUpdate"
-    } else {
-        "UpToDate"
-    }
+    if row.needs_update { "NeedsUpdate" } else { "UpToDate" }
 }
 
 fn cells(row: &Row) -> [String; 9] {

@@ -11,32 +11,18 @@ use crate::ui::table::{self, cell};
 pub async fn all(globals: &Globals, cluster: Option<&str>, format: Format) -> Result<(), CliError> {
     let context = globals.context()?;
     let stored = catalog::load(&context.store, &globals.cluster(&context, cluster).await?).await?;
-    let Manifest {
-        cluster,
-        groups,
-        others,
-    } = &stored.manifest;
+    let Manifest { cluster, groups, others } = &stored.manifest;
     let objects: Vec<&Object> = [cluster].into_iter().chain(groups).chain(others).collect();
     format.print_objects(&objects, false, || {
         let clusters = cluster_table(std::slice::from_ref(&stored));
-        format!(
-            "Cluster\n{clusters}\nInstance Groups\n{}",
-            group_table(&stored.manifest, &[])
-        )
+        format!("Cluster\n{clusters}\nInstance Groups\n{}", group_table(&stored.manifest, &[]))
     })
 }
 
-pub async fn clusters(
-    globals: &Globals,
-    mut names: Vec<String>,
-    format: Format,
-) -> Result<(), CliError> {
+pub async fn clusters(globals: &Globals, mut names: Vec<String>, format: Format) -> Result<(), CliError> {
     let store = globals.context()?.store;
     if names.len() <= 1 {
-        names = globals
-            .named_cluster(names.first().map(String::as_str))?
-            .into_iter()
-            .collect();
+        names = globals.named_cluster(names.first().map(String::as_str))?.into_iter().collect();
     }
     let single = names.len() == 1;
     if names.is_empty() {
@@ -52,33 +38,21 @@ pub async fn clusters(
     for name in &names {
         clusters.push(catalog::load(&store, name).await?);
     }
-    let objects: Vec<&Object> = clusters
-        .iter()
-        .map(|stored| &stored.manifest.cluster)
-        .collect();
+    let objects: Vec<&Object> = clusters.iter().map(|stored| &stored.manifest.cluster).collect();
     format.print_objects(&objects, single, || cluster_table(&clusters))
 }
 
 pub async fn groups(globals: &Globals, names: &[String], format: Format) -> Result<(), CliError> {
     let context = globals.context()?;
-    let manifest = catalog::load(&context.store, &globals.cluster(&context, None).await?)
-        .await?
-        .manifest;
-    if let Some(unknown) = names
-        .iter()
-        .find(|name| !manifest.groups.iter().any(|group| group.name() == *name))
-    {
+    let manifest = catalog::load(&context.store, &globals.cluster(&context, None).await?).await?.manifest;
+    if let Some(unknown) = names.iter().find(|name| !manifest.groups.iter().any(|group| group.name() == *name)) {
         let known: Vec<&str> = manifest.groups.iter().map(Object::name).collect();
         return Err(CliError::new(
             format!("instance group {unknown:?} not found"),
             format!("the cluster has: {}", known.join(", ")),
         ));
     }
-    let objects: Vec<&Object> = manifest
-        .groups
-        .iter()
-        .filter(|group| is_chosen(names, group.name()))
-        .collect();
+    let objects: Vec<&Object> = manifest.groups.iter().filter(|group| is_chosen(names, group.name())).collect();
     format.print_objects(&objects, names.len() == 1, || group_table(&manifest, names))
 }
 
@@ -88,30 +62,15 @@ fn is_chosen(names: &[String], name: &str) -> bool {
 
 fn cluster_table(clusters: &[Stored]) -> String {
     let row = |stored: &Stored| {
-        [
-            stored.store.name().to_owned(),
-            cell(Some(stored.cloud())),
-            cell(Some(stored.manifest.zones().join(","))),
-        ]
+        [stored.store.name().to_owned(), cell(Some(stored.cloud())), cell(Some(stored.manifest.zones().join(",")))]
     };
     table::render(["NAME", "CLOUD", "ZONES"], clusters.iter().map(row))
 }
 
 fn group_table(manifest: &Manifest, names: &[String]) -> String {
-    let rows = manifest
-        .group_summaries()
-        .into_iter()
-        .filter(|group| is_chosen(names, &group.name))
-        .map(|group| {
-            let (min, max) = (group.min_size.to_string(), group.max_size.to_string());
-            [
-                group.name,
-                group.role,
-                cell(group.machine_type),
-                min,
-                max,
-                cell(Some(group.zones.join(","))),
-            ]
-        });
+    let rows = manifest.group_summaries().into_iter().filter(|group| is_chosen(names, &group.name)).map(|group| {
+        let (min, max) = (group.min_size.to_string(), group.max_size.to_string());
+        [group.name, group.role, cell(group.machine_type), min, max, cell(Some(group.zones.join(",")))]
+    });
     table::render(["NAME", "ROLE", "MACHINETYPE", "MIN", "MAX", "ZONES"], rows)
 }

@@ -30,10 +30,7 @@ enum Command {
         cluster: Option<String>,
     },
     /// Show the clusters in the store
-    #[command(
-        visible_alias = "cluster",
-        after_help = "Example:\n  kedger get clusters"
-    )]
+    #[command(visible_alias = "cluster", after_help = "Example:\n  kedger get clusters")]
     Clusters {
         /// Only these
         names: Vec<String>,
@@ -51,9 +48,7 @@ enum Command {
 impl Args {
     pub async fn run(self, globals: &Globals) -> Result<(), CliError> {
         let format = self.output;
-        match self.command.unwrap_or(Command::All {
-            cluster: self.cluster,
-        }) {
+        match self.command.unwrap_or(Command::All { cluster: self.cluster }) {
             Command::All { cluster } => manifests::all(globals, cluster.as_deref(), format).await,
             Command::Clusters { names } => manifests::clusters(globals, names, format).await,
             Command::Instancegroups { names } => manifests::groups(globals, &names, format).await,
