@@ -1,6 +1,12 @@
 //! Development commands, run as `cargo xtask COMMAND`.
 
 mod assets;
+mod bench;
+mod cargo;
+mod conformance;
+mod demo;
+mod host;
+mod test;
 
 use std::path::PathBuf;
 
@@ -10,20 +16,28 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Fill a folder with the binaries, machine root and images of local clusters, and print its path.
+    /// Fill a folder with the binaries, machine root and images of local clusters, and print its path
     Assets {
         /// The folder [default: $KEDGER_ASSETS, or else $XDG_CACHE_HOME/kedger/assets]
         #[arg(long)]
         dir: Option<PathBuf>,
     },
+    Bench(bench::Args),
+    Conformance(conformance::Args),
+    /// Build kedger, create a cluster on this host and run a workload on it
+    Demo,
+    Test(test::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
-        Task::Assets { dir } => println!(
-            "{}",
-            assets::ensure(dir, &assets::KUBERNETES_VERSIONS)?.display()
-        ),
+        Task::Assets { dir } => {
+            println!("{}", assets::ensure(dir, &assets::KUBERNETES_VERSIONS)?.display());
+            Ok(())
+        }
+        Task::Bench(args) => args.run(),
+        Task::Conformance(args) => args.run(),
+        Task::Demo => demo::run(),
+        Task::Test(args) => args.run(),
     }
-    Ok(())
 }

@@ -44,22 +44,13 @@ impl Image {
             Self::Busybox => busybox(&supplier.busybox()?)?,
         };
         let name = format!("kedger.local/{}:latest", self.name());
-        Ok(oci::write(
-            &mut File::create(dest)?,
-            &name,
-            arch,
-            layer,
-            process,
-        )?)
+        Ok(oci::write(&mut File::create(dest)?, &name, arch, layer, process)?)
     }
 }
 
 fn pause(busybox: &Path) -> Result<(Files, Value)> {
     let layer = with_applets(busybox, ["sh", "sleep"])?;
-    Ok((
-        layer,
-        json!({"User": "65535:65535", "Env": ["PATH=/bin"], "Entrypoint": ["/bin/sh", "-c", PAUSE]}),
-    ))
+    Ok((layer, json!({"User": "65535:65535", "Env": ["PATH=/bin"], "Entrypoint": ["/bin/sh", "-c", PAUSE]})))
 }
 
 fn coredns(coredns: &Path) -> Result<(Files, Value)> {
@@ -67,42 +58,19 @@ fn coredns(coredns: &Path) -> Result<(Files, Value)> {
     // Without this, a user other than root cannot listen on port 53, whatever the pod is granted.
     layer.capability_of_next(CAP_NET_BIND_SERVICE)?;
     layer.file("coredns", 0o755, &read(coredns)?)?;
-    Ok((
-        layer,
-        json!({"User": "65532:65532", "WorkingDir": "/", "Entrypoint": ["/coredns"]}),
-    ))
+    Ok((layer, json!({"User": "65532:65532", "WorkingDir": "/", "Entrypoint": ["/coredns"]})))
 }
 
 fn busybox(busybox: &Path) -> Result<(Files, Value)> {
-    let list = Command::new(busybox)
-        .arg("--list")
-        .output()
-        .with_context(|| format!("cannot run {}", busybox.display()))?;
-    ensure!(
-        list.status.success(),
-        "`{} --list` failed ({})",
-        busybox.display(),
-        list.status
-    );
+    let list =
+        Command::new(busybox).arg("--list").output().with_context(|| format!("cannot run {}", busybox.display()))?;
+    ensure!(list.status.success(), "`{} --list` failed ({})", busybox.display(), list.status);
     let applets = String::from_utf8(list.stdout)?;
-    let mut layer = with_applets(
-        busybox,
-        applets.lines().filter(|applet| *applet != "busybox"),
-    )?;
-    for (dir, mode) in [
-        ("etc", 0o755),
-        ("root", 0o700),
-        ("tmp", 0o1777),
-        ("var", 0o755),
-        ("var/www", 0o755),
-    ] {
+    let mut layer = with_applets(busybox, applets.lines().filter(|applet| *applet != "busybox"))?;
+    for (dir, mode) in [("etc", 0o755), ("root", 0o700), ("tmp", 0o1777), ("var", 0o755), ("var/www", 0o755)] {
         layer.dir(dir, mode)?;
     }
-    layer.file(
-        "etc/passwd",
-        0o644,
-        b"root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
-    )?;
+    layer.file("etc/passwd", 0o644, b"root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n")?;
     layer.file("etc/group", 0o644, b"root:x:0:\nnogroup:x:65534:\n")?;
     Ok((layer, json!({"Env": ["PATH=/bin"], "Cmd": ["sh"]})))
 }

@@ -9,7 +9,6 @@ mod tests;
 mod workshop;
 
 use std::collections::BTreeSet;
-use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -24,11 +23,7 @@ use packages::Packages;
 use workshop::Workshop;
 
 /// The releases that the tests use, ascending.
-pub const KUBERNETES_VERSIONS: [Version; 3] = [
-    Version::new(1, 32, 3),
-    Version::new(1, 33, 4),
-    Version::new(1, 34, 3),
-];
+pub const KUBERNETES_VERSIONS: [Version; 3] = [Version::new(1, 32, 3), Version::new(1, 33, 4), Version::new(1, 34, 3)];
 
 /// Where files come from. Each method leaves its file in the workshop and returns the path.
 trait Supplier {
@@ -49,8 +44,7 @@ trait Supplier {
 /// Without `dir`, the folder is `KEDGER_ASSETS` or the user's cache. No file in it is replaced.
 /// Blocking: it cannot be called from async code.
 pub fn ensure(dir: Option<PathBuf>, versions: &[Version]) -> Result<PathBuf> {
-    let dir = std::path::absolute(dir.map_or_else(default_dir, Ok)?)
-        .context("cannot resolve the asset folder")?;
+    let dir = std::path::absolute(dir.map_or_else(default_dir, Ok)?).context("cannot resolve the asset folder")?;
     let folder = Folder::open(&dir)?;
     if folder.is_full(versions)? {
         return Ok(dir);
@@ -59,27 +53,14 @@ pub fn ensure(dir: Option<PathBuf>, versions: &[Version]) -> Result<PathBuf> {
     if packages::available() {
         folder.fill(versions, &workshop, &Packages::new(&workshop))?;
     } else {
-        folder.fill(
-            versions,
-            &workshop,
-            &Official::new(&workshop, &folder.runtime, folder.arch)?,
-        )?;
+        folder.fill(versions, &workshop, &Official::new(&workshop, &folder.runtime, folder.arch)?)?;
     }
     Ok(dir)
 }
 
 fn default_dir() -> Result<PathBuf> {
-    let variable = |name| {
-        env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
-    let cache = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    variable("KEDGER_ASSETS")
-        .or_else(|| Some(cache()?.join("kedger/assets")))
-        .context(
-            "there is no cache directory, as neither XDG_CACHE_HOME nor HOME is set: pass --dir",
-        )
+    lab::default_assets_folder()
+        .context("there is no cache directory, as neither XDG_CACHE_HOME nor HOME is set: pass --dir")
 }
 
 /// The folder, seen through the same look-ups that kedger makes.
@@ -92,8 +73,7 @@ struct Folder {
 
 impl Folder {
     fn open(dir: &Path) -> Result<Self> {
-        fs::create_dir_all(dir)
-            .with_context(|| format!("cannot make the asset folder {}", dir.display()))?;
+        fs::create_dir_all(dir).with_context(|| format!("cannot make the asset folder {}", dir.display()))?;
         Ok(Self {
             dir: dir.to_owned(),
             arch: Arch::host().context("assets exist only for amd64 and arm64 hosts")?,
@@ -112,10 +92,7 @@ impl Folder {
 
     fn missing_images(&self) -> Result<Vec<Image>> {
         let at_hand = self.sources.images(self.arch)?;
-        Ok(Image::ALL
-            .into_iter()
-            .filter(|image| at_hand.iter().all(|(name, _)| name != image.name()))
-            .collect())
+        Ok(Image::ALL.into_iter().filter(|image| at_hand.iter().all(|(name, _)| name != image.name())).collect())
     }
 
     fn is_full(&self, versions: &[Version]) -> Result<bool> {
@@ -127,37 +104,21 @@ impl Folder {
                 }
             }
         }
-        Ok(self.has(self.sources.locate_root(None, self.arch))?
-            && self.missing_images()?.is_empty())
+        Ok(self.has(self.sources.locate_root(None, self.arch))? && self.missing_images()?.is_empty())
     }
 
-    fn fill(
-        &self,
-        versions: &[Version],
-        workshop: &Workshop,
-        supplier: &dyn Supplier,
-    ) -> Result<()> {
-        let Self {
-            dir, arch, sources, ..
-        } = self;
+    fn fill(&self, versions: &[Version], workshop: &Workshop, supplier: &dyn Supplier) -> Result<()> {
+        let Self { dir, arch, sources, .. } = self;
         if !self.has(sources.locate_root(None, *arch))? {
             eprintln!("assets: root default");
             let root = supplier.root().context("cannot get the machine root")?;
-            let name = root
-                .file_name()
-                .context("the machine root has no file name")?;
-            workshop.publish(
-                &root,
-                &root_path(dir, "default", *arch).with_file_name(name),
-                0o644,
-            )?;
+            let name = root.file_name().context("the machine root has no file name")?;
+            workshop.publish(&root, &root_path(dir, "default", *arch).with_file_name(name), 0o644)?;
         }
         for image in self.missing_images()? {
             eprintln!("assets: image {}", image.name());
             let archive = workshop.path("image.tar");
-            image
-                .build(supplier, *arch, &archive)
-                .with_context(|| format!("cannot build image {}", image.name()))?;
+            image.build(supplier, *arch, &archive).with_context(|| format!("cannot build image {}", image.name()))?;
             workshop.publish(&archive, &image_path(dir, image.name(), *arch), 0o644)?;
         }
         // Kubernetes comes last: any version of another part counts towards a full folder, so a
@@ -165,21 +126,13 @@ impl Folder {
         let wanted: BTreeSet<(bool, Version, Part)> = versions
             .iter()
             .flat_map(|&kubernetes| {
-                Part::ALL.map(|part| {
-                    (
-                        part.is_kubernetes(),
-                        supplier.version(part, kubernetes),
-                        part,
-                    )
-                })
+                Part::ALL.map(|part| (part.is_kubernetes(), supplier.version(part, kubernetes), part))
             })
             .collect();
         for (_, version, part) in wanted {
             if !self.has(sources.locate(part, version, *arch))? {
                 eprintln!("assets: {part} {version}");
-                let file = supplier
-                    .part(part, version)
-                    .with_context(|| format!("cannot get {part} {version}"))?;
+                let file = supplier.part(part, version).with_context(|| format!("cannot get {part} {version}"))?;
                 let mode = if part.is_archive() { 0o644 } else { 0o755 };
                 workshop.publish(&file, &part_path(dir, part, version, *arch), mode)?;
             }

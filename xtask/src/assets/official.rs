@@ -3,9 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use kedger_assets::{
-    Arch, Located, Origin, Part, Sources, default_version, fetch, unpack_binaries,
-};
+use kedger_assets::{Arch, Located, Origin, Part, Sources, default_version, fetch, unpack_binaries};
 use kedger_spec::Version;
 use tokio::runtime::Runtime;
 
@@ -27,12 +25,7 @@ pub struct Official<'a> {
 
 impl<'a> Official<'a> {
     pub fn new(workshop: &'a Workshop, runtime: &'a Runtime, arch: Arch) -> Result<Self> {
-        Ok(Self {
-            workshop,
-            runtime,
-            sources: Sources::new(None, None)?,
-            arch,
-        })
+        Ok(Self { workshop, runtime, sources: Sources::new(None, None)?, arch })
     }
 
     fn download(&self, asset: &Located, name: &str) -> Result<PathBuf> {
@@ -54,9 +47,7 @@ impl Supplier for Official<'_> {
     }
 
     fn part(&self, part: Part, version: Version) -> Result<PathBuf> {
-        let asset = self
-            .runtime
-            .block_on(self.sources.locate(part, version, self.arch))?;
+        let asset = self.runtime.block_on(self.sources.locate(part, version, self.arch))?;
         if part.is_archive() {
             self.workshop.pack(part, &self.download_programs(&asset)?)
         } else {
@@ -65,20 +56,13 @@ impl Supplier for Official<'_> {
     }
 
     fn root(&self) -> Result<PathBuf> {
-        self.download(
-            &self
-                .runtime
-                .block_on(self.sources.locate_root(None, self.arch))?,
-            "root.tar.xz",
-        )
+        self.download(&self.runtime.block_on(self.sources.locate_root(None, self.arch))?, "root.tar.xz")
     }
 
     fn coredns(&self) -> Result<PathBuf> {
         let file = format!("coredns_{COREDNS}_linux_{}.tgz", self.arch);
         let url = format!("https://github.com/coredns/coredns/releases/download/v{COREDNS}/{file}");
-        let archive = self
-            .runtime
-            .block_on(Sources::locate_url(&format!("coredns {COREDNS}"), &url))?;
+        let archive = self.runtime.block_on(Sources::locate_url(&format!("coredns {COREDNS}"), &url))?;
         Ok(self.download_programs(&archive)?.join("coredns"))
     }
 
@@ -90,13 +74,6 @@ impl Supplier for Official<'_> {
             self.arch
         );
         let origin = Origin::Url(BUSYBOX_URL.to_owned());
-        self.download(
-            &Located {
-                name: "busybox".to_owned(),
-                sha256: BUSYBOX_SHA256.parse()?,
-                origin,
-            },
-            "busybox",
-        )
+        self.download(&Located { name: "busybox".to_owned(), sha256: BUSYBOX_SHA256.parse()?, origin }, "busybox")
     }
 }

@@ -36,8 +36,7 @@ pub fn available() -> bool {
 }
 
 fn on_path(program: &str) -> bool {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .any(|dir| dir.join(program).is_file())
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|dir| dir.join(program).is_file())
 }
 
 /// Gets packages with micromamba and mmdebstrap, each once a run.
@@ -56,14 +55,7 @@ impl<'a> Packages<'a> {
         if !prefix.exists() {
             self.workshop.run(
                 Command::new("micromamba")
-                    .args([
-                        "create",
-                        "--yes",
-                        "--no-deps",
-                        "--override-channels",
-                        "--channel",
-                        "conda-forge",
-                    ])
+                    .args(["create", "--yes", "--no-deps", "--override-channels", "--channel", "conda-forge"])
                     // Copies, so that nothing is shared with micromamba's cache.
                     .args(["--always-copy", "--prefix"])
                     .arg(&prefix)
@@ -75,16 +67,12 @@ impl<'a> Packages<'a> {
 
     /// The directory that holds the programs taken from Debian.
     fn debian_programs(&self) -> Result<PathBuf> {
-        let packages = format!(
-            "etcd-server={ETCD}*,etcd-client={ETCD}*,containerd={CONTAINERD}*,busybox-static"
-        );
+        let packages = format!("etcd-server={ETCD}*,etcd-client={ETCD}*,containerd={CONTAINERD}*,busybox-static");
         Ok(self.extract(SUITE, &packages)?.join("usr/bin"))
     }
 
     fn runc(&self) -> Result<PathBuf> {
-        let runc = self
-            .extract(RUNC_SUITE, &format!("runc={RUNC}*"))?
-            .join("usr/sbin/runc");
+        let runc = self.extract(RUNC_SUITE, &format!("runc={RUNC}*"))?.join("usr/sbin/runc");
         self.workshop
             .run(Command::new(&runc).arg("--version"))
             .context("Debian's runc does not run here: it needs glibc 2.34 and libseccomp 2.5")?;
@@ -96,34 +84,19 @@ impl<'a> Packages<'a> {
         let dir = self.workshop.path(suite);
         if !dir.exists() {
             let include = format!("--include={packages}");
-            self.mmdebstrap(
-                &["--variant=extract", "--format=directory", &include],
-                suite,
-                suite,
-            )?;
+            self.mmdebstrap(&["--variant=extract", "--format=directory", &include], suite, suite)?;
         }
         Ok(dir)
     }
 
     fn mmdebstrap(&self, options: &[&str], suite: &str, target: &str) -> Result<PathBuf> {
-        ensure!(
-            nix::unistd::geteuid().is_root(),
-            "unpacking Debian's packages needs root: run this again as root"
-        );
+        ensure!(nix::unistd::geteuid().is_root(), "unpacking Debian's packages needs root: run this again as root");
         self.install_mmdebstrap()?;
         let target = self.workshop.path(target);
         // In a mount namespace of its own, a killed mmdebstrap leaves no mount behind.
         let mut command = Command::new("unshare");
-        command
-            .args(["--mount", "mmdebstrap", "--mode=root"])
-            .args(options)
-            .arg(suite)
-            .arg(&target);
-        self.workshop.run(
-            command
-                .args(debian_mirror())
-                .env("TMPDIR", self.workshop.path("")),
-        )?;
+        command.args(["--mount", "mmdebstrap", "--mode=root"]).args(options).arg(suite).arg(&target);
+        self.workshop.run(command.args(debian_mirror()).env("TMPDIR", self.workshop.path("")))?;
         Ok(target)
     }
 
@@ -136,21 +109,13 @@ impl<'a> Packages<'a> {
         let updated = self.workshop.run(Command::new("apt-get").arg("update"));
         let installed = self.workshop.run(
             Command::new("apt-get")
-                .args([
-                    "install",
-                    "--yes",
-                    "--no-install-recommends",
-                    "-o",
-                    "DPkg::Lock::Timeout=300",
-                ])
+                .args(["install", "--yes", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"])
                 .args(["mmdebstrap", "debian-archive-keyring"])
                 .env("DEBIAN_FRONTEND", "noninteractive"),
         );
         match updated {
             Ok(()) => installed,
-            Err(error) => {
-                installed.with_context(|| format!("cannot install mmdebstrap, after {error}"))
-            }
+            Err(error) => installed.with_context(|| format!("cannot install mmdebstrap, after {error}")),
         }
     }
 }
@@ -159,11 +124,7 @@ impl<'a> Packages<'a> {
 fn debian_mirror() -> Option<String> {
     let query = ["indextargets", "--format", "$(REPO_URI)", "Label: Debian"];
     let output = Command::new("apt-get").args(query).output().ok()?;
-    String::from_utf8(output.stdout)
-        .ok()?
-        .lines()
-        .find(|uri| uri.starts_with("http"))
-        .map(str::to_owned)
+    String::from_utf8(output.stdout).ok()?.lines().find(|uri| uri.starts_with("http")).map(str::to_owned)
 }
 
 impl Supplier for Packages<'_> {
@@ -183,16 +144,12 @@ impl Supplier for Packages<'_> {
                 return self.workshop.pack(part, &self.debian_programs()?);
             }
             Part::CniPlugins => {
-                return self
-                    .workshop
-                    .pack(part, &self.conda("cni-plugins", version)?.join("lib/cni"));
+                return self.workshop.pack(part, &self.conda("cni-plugins", version)?.join("lib/cni"));
             }
             Part::Runc => return self.runc(),
             Part::Kubectl => "kubernetes-client",
             Part::Kubelet | Part::KubeProxy => "kubernetes-node",
-            Part::KubeApiserver | Part::KubeControllerManager | Part::KubeScheduler => {
-                "kubernetes-server"
-            }
+            Part::KubeApiserver | Part::KubeControllerManager | Part::KubeScheduler => "kubernetes-server",
         };
         Ok(self.conda(package, version)?.join(format!("bin/{part}")))
     }

@@ -17,8 +17,7 @@ struct Small<'a> {
 
 impl Small<'_> {
     fn supply(&self, name: &str) -> Result<PathBuf> {
-        self.left
-            .set(self.left.get().checked_sub(1).context("interrupted")?);
+        self.left.set(self.left.get().checked_sub(1).context("interrupted")?);
         let path = self.workshop.path(name);
         fs::write(&path, name)?;
         Ok(path)
@@ -50,14 +49,7 @@ impl Supplier for Small<'_> {
 
 fn fill(dir: &Path, files: usize) -> Result<()> {
     let workshop = Workshop::open(dir)?;
-    Folder::open(dir)?.fill(
-        &VERSIONS,
-        &workshop,
-        &Small {
-            workshop: &workshop,
-            left: Cell::new(files),
-        },
-    )
+    Folder::open(dir)?.fill(&VERSIONS, &workshop, &Small { workshop: &workshop, left: Cell::new(files) })
 }
 
 fn contents(dir: &Path) -> BTreeMap<PathBuf, Digest> {
@@ -65,11 +57,7 @@ fn contents(dir: &Path) -> BTreeMap<PathBuf, Digest> {
     for entry in fs::read_dir(dir).unwrap().map(Result::unwrap) {
         let name = PathBuf::from(entry.file_name());
         if entry.path().is_dir() {
-            found.extend(
-                contents(&entry.path())
-                    .into_iter()
-                    .map(|(path, digest)| (name.join(path), digest)),
-            );
+            found.extend(contents(&entry.path()).into_iter().map(|(path, digest)| (name.join(path), digest)));
         } else {
             found.insert(name, Digest::of_file(&entry.path()).unwrap());
         }

@@ -38,21 +38,12 @@ impl Workshop {
     /// Runs a tool, whose output is shown only if it fails.
     pub fn run(&self, command: &mut Command) -> Result<()> {
         let log_path = self.path("log");
-        let log = File::create(&log_path)
-            .with_context(|| format!("cannot write {}", log_path.display()))?;
+        let log = File::create(&log_path).with_context(|| format!("cannot write {}", log_path.display()))?;
         // As the tool's (empty) input, the lock is held until the tool ends, even if we are killed.
-        command
-            .stdin(self.lock.try_clone()?)
-            .stdout(log.try_clone()?)
-            .stderr(log);
-        let status = command
-            .status()
-            .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+        command.stdin(self.lock.try_clone()?).stdout(log.try_clone()?).stderr(log);
+        let status = command.status().with_context(|| format!("cannot run {}", command.get_program().display()))?;
         if !status.success() {
-            bail!(
-                "{command:?} failed ({status}):\n{}",
-                String::from_utf8_lossy(&fs::read(log_path)?)
-            );
+            bail!("{command:?} failed ({status}):\n{}", String::from_utf8_lossy(&fs::read(log_path)?));
         }
         Ok(())
     }
@@ -63,21 +54,13 @@ impl Workshop {
         let programs: &[&str] = match part {
             Part::Etcd => &["etcd", "etcdctl", "etcdutl"],
             Part::Containerd => &["containerd", "containerd-shim-runc-v2", "ctr"],
-            _ => &[
-                "bandwidth",
-                "bridge",
-                "host-local",
-                "loopback",
-                "portmap",
-                "ptp",
-                "tuning",
-            ],
+            _ => &["bandwidth", "bridge", "host-local", "loopback", "portmap", "ptp", "tuning"],
         };
         let path = self.path(&format!("{part}.tar"));
         let mut archive = tar::Builder::new(BufWriter::new(File::create(&path)?));
         for name in programs {
-            let program = File::open(from.join(name))
-                .with_context(|| format!("cannot read {name} in {}", from.display()))?;
+            let program =
+                File::open(from.join(name)).with_context(|| format!("cannot read {name} in {}", from.display()))?;
             let mut header = header(tar::EntryType::Regular, 0o755, program.metadata()?.len());
             archive.append_data(&mut header, name, program)?;
         }
@@ -108,18 +91,11 @@ impl Drop for Workshop {
 }
 
 fn lock(path: &Path) -> io::Result<File> {
-    let file = File::options()
-        .read(true)
-        .append(true)
-        .create(true)
-        .open(path)?;
+    let file = File::options().read(true).append(true).create(true).open(path)?;
     match file.try_lock() {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => {
-            eprintln!(
-                "assets: waiting for another run, which holds {}",
-                path.display()
-            );
+            eprintln!("assets: waiting for another run, which holds {}", path.display());
             file.lock()?;
         }
         Err(TryLockError::Error(error)) => return Err(error),

@@ -1,0 +1,20 @@
+//! Real clusters on local machines. They need root and assets: run `cargo xtask test`.
+
+mod agent;
+mod assets;
+mod changes;
+mod commands;
+mod host;
+mod interruptions;
+mod join;
+mod nodes;
+mod rehearsal;
+mod security;
+mod settings;
+mod standard;
+mod workloads;
+
+/// Waits for this test's turn.
+fn sandbox() -> lab::Sandbox {
+    lab::Sandbox::new(env!("CARGO_BIN_EXE_kedger"))
+}

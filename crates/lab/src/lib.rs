@@ -1,0 +1,25 @@
+//! The test rig: runs the `kedger` binary as a user would, on a host of its own. Never shipped.
+//!
+//! Whatever goes wrong here panics with the whole story, as a failed assertion does.
+
+mod assets;
+mod cluster;
+mod command;
+mod machine;
+mod namespaces;
+mod output;
+mod post_mortem;
+mod sandbox;
+mod snapshot;
+mod sweep;
+mod wait;
+
+pub use assets::{KUBERNETES, assets_folder, default_assets_folder, kubernetes_program};
+pub use cluster::Cluster;
+pub use command::{Cmd, Running};
+pub use machine::Machine;
+pub use output::{Output, items, text};
+pub use sandbox::{Sandbox, files_under};
+pub use snapshot::{Change, Kind, Snapshot};
+pub use sweep::{EXHAUSTIVE_VARIABLE, SEED_VARIABLE, Sweep};
+pub use wait::{PATIENCE, require, wait_for};

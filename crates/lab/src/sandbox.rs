@@ -1,0 +1,184 @@
+//! A host of a test's own, which leaves nothing behind.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tempfile::TempDir;
+
+use crate::namespaces::Namespaces;
+use crate::{Cmd, assets_folder, post_mortem};
+
+pub(crate) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// Booting clusters starve each other on a small host, so their tests take turns.
+static TURN: Mutex<()> = Mutex::new(());
+
+/// A network with no uplink, its own mounts and processes, a clean environment and a scratch folder.
+///
+/// Dropping it deletes its clusters. After a panic, it first prints what they have to say.
+pub struct Sandbox {
+    pub(crate) namespaces: Namespaces,
+    pub(crate) assets: PathBuf,
+    /// The id of every cluster that it has ever had.
+    pub(crate) cluster_ids: Mutex<BTreeSet<String>>,
+    /// Every cgroup that a snapshot has found one of its processes in.
+    pub(crate) cgroups: Mutex<BTreeSet<PathBuf>>,
+    binary: PathBuf,
+    folder: TempDir,
+    _turn: Option<MutexGuard<'static, ()>>,
+}
+
+impl Sandbox {
+    /// A sandbox for real clusters of the kedger at `binary`. It waits until the previous one is gone.
+    pub fn new(binary: impl AsRef<Path>) -> Self {
+        let mut sandbox = Self::make(binary.as_ref(), Some(TURN.lock().unwrap_or_else(PoisonError::into_inner)));
+        // Unpacking a root takes seconds, and no cluster changes one.
+        let roots = sandbox.binary.with_file_name("lab-roots");
+        fs::create_dir_all(&roots).expect("cannot make a folder beside the binary");
+        fs::set_permissions(&roots, Permissions::from_mode(0o700)).expect("cannot protect the shared roots");
+        fs::create_dir(sandbox.local_dir()).expect("cannot write to the sandbox");
+        symlink(roots, sandbox.local_dir().join("roots")).expect("cannot write to the sandbox");
+        // A build in mid-test must not change what is tested.
+        let own = sandbox.path("kedger");
+        sandbox.program("cp").arg(&sandbox.binary).arg(&own).ok();
+        sandbox.binary = own;
+        sandbox
+    }
+
+    /// A sandbox for commands that start no machine. Many can exist at once.
+    pub fn offline(binary: impl AsRef<Path>) -> Self {
+        Self::make(binary.as_ref(), None)
+    }
+
+    fn make(binary: &Path, turn: Option<MutexGuard<'static, ()>>) -> Self {
+        let namespaces = Namespaces::new();
+        // Machines need a disk, and /tmp is often memory.
+        let parent = std::env::var_os("TMPDIR").unwrap_or_else(|| "/var/tmp".into());
+        let folder = TempDir::with_prefix_in("kedger-lab-", parent).expect("cannot make the sandbox's folder");
+        fs::create_dir(folder.path().join("home")).expect("cannot write to the sandbox");
+        Self {
+            namespaces,
+            assets: assets_folder(),
+            cluster_ids: Mutex::default(),
+            cgroups: Mutex::default(),
+            binary: binary.canonicalize().unwrap_or_else(|error| panic!("cannot find {}: {error}", binary.display())),
+            folder,
+            _turn: turn,
+        }
+    }
+
+    /// Makes the next cluster unpack its machine root, as on a fresh host.
+    pub fn forget_roots(&self) {
+        self.program("rm").arg("-rf").arg(self.local_dir().join("roots")).ok();
+    }
+
+    /// The scratch folder, in which commands start.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// A path in the scratch folder.
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.folder().join(relative)
+    }
+
+    /// The state store's folder.
+    pub fn state(&self) -> PathBuf {
+        self.path("state")
+    }
+
+    /// `KEDGER_LOCAL_DIR`.
+    pub fn local_dir(&self) -> PathBuf {
+        self.path("local")
+    }
+
+    /// `KUBECONFIG`.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.path("kubeconfig")
+    }
+
+    /// Any program, with the sandbox's environment.
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Cmd<'_> {
+        let mut command = Command::new(program);
+        command
+            .current_dir(self.folder())
+            .env_clear()
+            .env("PATH", PATH)
+            .env("HOME", self.path("home"))
+            .env("AWS_EC2_METADATA_DISABLED", "true")
+            .env("KEDGER_ASSETS", &self.assets)
+            .env("KEDGER_LOCAL_DIR", self.local_dir())
+            .env("KEDGER_STATE_STORE", format!("file://{}", self.state().display()))
+            .env("KUBECONFIG", self.kubeconfig());
+        Cmd::new(self, command)
+    }
+
+    /// `kedger ARGUMENTS`.
+    pub fn kedger(&self, arguments: &str) -> Cmd<'_> {
+        self.program(&self.binary).args(arguments)
+    }
+
+    /// Runs `work` on a thread that has the sandbox's network and mounts, as a client of a cluster must.
+    pub fn inside<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.namespaces.enter(&["net", "mnt"], work)
+    }
+
+    /// The names of the clusters of which the store holds anything.
+    pub fn stored_clusters(&self) -> Vec<String> {
+        let mut names = names_in(&self.state());
+        names.retain(|name| !name.starts_with('.'));
+        names
+    }
+
+    /// The provider's folder of each cluster that has one.
+    pub fn cluster_folders(&self) -> Vec<PathBuf> {
+        let clusters = self.local_dir().join("clusters");
+        names_in(&clusters).iter().map(|id| clusters.join(id)).collect()
+    }
+
+    pub(crate) fn note_clusters(&self) {
+        let ids = names_in(&self.local_dir().join("clusters"));
+        self.cluster_ids.lock().unwrap_or_else(PoisonError::into_inner).extend(ids);
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        if self.cluster_folders().is_empty() {
+            return;
+        }
+        let has_failed = std::thread::panicking();
+        if has_failed {
+            post_mortem::print(self);
+        }
+        let delete = |name: &String| self.kedger("delete cluster --yes").arg(name).run().success().err();
+        let errors: String = self.stored_clusters().iter().filter_map(delete).collect();
+        if has_failed {
+            eprint!("{errors}");
+        } else {
+            assert!(errors.is_empty(), "cannot clean up: {errors}");
+        }
+    }
+}
+
+/// The sorted names in a folder. One that is missing has none.
+pub(crate) fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+    names.sort();
+    names
+}
+
+/// All that is below a folder and is no folder, sorted. Links are not followed.
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let expand = |path: PathBuf| match path.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => files_under(&path),
+        _ => vec![path],
+    };
+    names_in(folder).iter().flat_map(|name| expand(folder.join(name))).collect()
+}

@@ -1,0 +1,34 @@
+//! From `create cluster --yes` to a cluster that works.
+
+use std::path::Path;
+use std::time::Instant;
+
+use lab::{Sandbox, require, wait_for};
+
+use super::Timings;
+
+/// The machine root is unpacked already.
+pub fn on_a_used_host(kedger: &Path) -> Timings {
+    measure(&Sandbox::new(kedger))
+}
+
+/// The machine root is still an archive in the asset folder.
+pub fn on_a_fresh_host(kedger: &Path) -> Timings {
+    let sandbox = Sandbox::new(kedger);
+    sandbox.forget_roots();
+    measure(&sandbox)
+}
+
+fn measure(sandbox: &Sandbox) -> Timings {
+    let cluster = sandbox.cluster("bench.k8s.local");
+    let start = Instant::now();
+    cluster.create("--control-plane-count 1 --node-count 2 --yes").ok();
+    let returned = start.elapsed();
+    wait_for("three Ready Nodes", || {
+        let ready = cluster.ready_nodes();
+        require(ready.len() == 3, ready)
+    });
+    let ready = start.elapsed();
+    cluster.await_healthy();
+    vec![("the command returns", returned), ("three Nodes are Ready", ready), ("validate passes", start.elapsed())]
+}

@@ -1,0 +1,40 @@
+//! Runs cargo on the workspace.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+/// The workspace's folder.
+pub fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")
+}
+
+/// `cargo`, as the user would run it.
+pub fn command() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(workspace());
+    // These describe xtask. Build scripts watch them, and would run again with every other build.
+    for (name, _) in env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+}
+
+/// Builds `kedger` with the `dev` or `release` profile, and returns its path.
+pub fn build_kedger(profile: &str) -> Result<PathBuf> {
+    let built = command()
+        .args(["build", "--locked", "--package", "kedger", "--profile", profile])
+        .args(["--message-format", "json-render-diagnostics"])
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo")?;
+    ensure!(built.status.success(), "kedger does not build");
+    let mut messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>();
+    let executable = messages.find_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from));
+    executable.context("cargo named no executable")
+}
