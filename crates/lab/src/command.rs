@@ -192,6 +192,6 @@ impl Drop for Running<'_> {
     fn drop(&mut self) {
         self.signal(Signal::SIGKILL);
         let _ = self.child.wait();
-        self.sandbox.note_clusters();
+        self.sandbox.note_ids();
     }
 }

@@ -24,8 +24,8 @@ static TURN: Mutex<()> = Mutex::new(());
 pub struct Sandbox {
     pub(crate) namespaces: Namespaces,
     pub(crate) assets: PathBuf,
-    /// The id of every cluster that it has ever had.
-    pub(crate) cluster_ids: Mutex<BTreeSet<String>>,
+    /// The id of every cluster and machine that it was seen to have.
+    pub(crate) ids: Mutex<BTreeSet<String>>,
     /// Every cgroup that a snapshot has found one of its processes in.
     pub(crate) cgroups: Mutex<BTreeSet<PathBuf>>,
     binary: PathBuf,
@@ -64,7 +64,7 @@ impl Sandbox {
         Self {
             namespaces,
             assets: assets_folder(),
-            cluster_ids: Mutex::default(),
+            ids: Mutex::default(),
             cgroups: Mutex::default(),
             binary: binary.canonicalize().unwrap_or_else(|error| panic!("cannot find {}: {error}", binary.display())),
             folder,
@@ -141,9 +141,10 @@ impl Sandbox {
         names_in(&clusters).iter().map(|id| clusters.join(id)).collect()
     }
 
-    pub(crate) fn note_clusters(&self) {
-        let ids = names_in(&self.local_dir().join("clusters"));
-        self.cluster_ids.lock().unwrap_or_else(PoisonError::into_inner).extend(ids);
+    pub(crate) fn note_ids(&self) {
+        let mut ids = names_in(&self.local_dir().join("clusters"));
+        ids.extend(self.cluster_folders().iter().flat_map(|cluster| names_in(&cluster.join("machines"))));
+        self.ids.lock().unwrap_or_else(PoisonError::into_inner).extend(ids);
     }
 }
 

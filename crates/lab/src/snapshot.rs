@@ -76,7 +76,12 @@ impl Snapshot<'_> {
             before: self.things.get(key).cloned(),
             after: now.things.get(key).cloned(),
         });
-        changes.filter(|change| change.before != change.after && self.is_ours(change)).collect()
+        let mut changes: Vec<_> = changes.filter(|it| it.before != it.after && self.is_ours(it)).collect();
+        // A tree of cgroups is told by its top.
+        let trees: Vec<_> =
+            changes.iter().filter(|it| it.kind == Kind::Cgroup).map(|it| format!("{}/", it.name)).collect();
+        changes.retain(|change| !trees.iter().any(|tree| change.name.starts_with(tree)));
+        changes
     }
 
     /// Waits until the host is as it was. The kernel frees some things just after their last user.
@@ -97,7 +102,7 @@ impl Snapshot<'_> {
             // Whoever loads a kernel module adds its settings.
             Kind::Sysctl => change.before.is_some() && change.after.is_some(),
             Kind::Cgroup => {
-                let ids = self.sandbox.cluster_ids.lock().expect("a snapshot failed");
+                let ids = self.sandbox.ids.lock().expect("a snapshot failed");
                 let used = self.sandbox.cgroups.lock().expect("a snapshot failed");
                 ids.iter().any(|id| change.name.contains(id))
                     || used.iter().any(|cgroup| Path::new(&change.name).ends_with(cgroup))
