@@ -7,10 +7,10 @@ use anyhow::Context;
 use kedger_revision::layout::{leaf, unit};
 use kedger_revision::{Rendering, render};
 use kedger_spec::Role;
-use kedger_state::{MachineStatus, Stage};
+use kedger_state::{MachineStatus, Stage, problem};
 use tokio::sync::SetOnce;
 
-use crate::report::Reporter;
+use crate::report::{Reporter, diagnosed};
 use crate::system::{gates, units};
 use crate::{Assignment, Machine, assets, control_plane, credentials, images, join, kubenet, monitor, peers};
 
@@ -70,8 +70,17 @@ async fn start_units(machine: &Machine) -> anyhow::Result<Rendering> {
         resolv_conf: resolv_conf.to_owned(),
     };
     let rendering = render(&machine.revision, &this)?;
+    units::install(&rendering, facts.shares_kernel).await?;
+    // Hooks first, so that their jobs are queued before any unit that they must precede.
+    // One that cannot be queued is reported like one that fails, and holds nothing up.
+    for hook in &rendering.hooks {
+        let queued = units::start(std::slice::from_ref(hook)).await;
+        let outcome =
+            queued.map_err(|error| diagnosed(problem::UNIT, format!("the hook {hook} cannot start: {error:#}")));
+        machine.reporter.outcome(&format!("start {hook}"), outcome);
+    }
     gates::open(&[unit::CONTAINERD])?;
-    units::start(&rendering, facts.shares_kernel).await?;
+    units::start(&rendering.services).await?;
     Ok(rendering)
 }
 

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use kedger_assets::Digest;
 use kedger_cloud::{GroupState, Instance, World};
 use kedger_cluster::ApiError;
-use kedger_cluster::health::{ApiView, Evidence, ExpectedGroup, NodeView, Report, UnreadyPod, assess};
+use kedger_cluster::health::{ApiView, Evidence, ExpectedGroup, NodeView, PodView, Report, assess};
 use kedger_spec::Role;
 use kedger_state::{ControlPlaneReport, EtcdHealth, EtcdReport, MachineStatus, Problem, Stage};
 
@@ -23,7 +23,10 @@ fn healthy() -> Evidence {
         addons,
         world: World::default(),
         reports: Default::default(),
-        api: Ok(ApiView { dns_available: true, ..Default::default() }),
+        api: Ok(ApiView {
+            pods: vec![PodView { is_dns: true, unready: None, ..pod_on(Some("b")) }],
+            ..Default::default()
+        }),
         max_unready_nodes: 0,
     };
     for (name, role) in
@@ -68,8 +71,8 @@ fn status<'a>(evidence: &'a mut Evidence, name: &str) -> &'a mut MachineStatus {
     status
 }
 
-fn pod_on(node: Option<&str>) -> UnreadyPod {
-    UnreadyPod { name: "p".into(), node: node.map(Into::into), reason: String::new() }
+fn pod_on(node: Option<&str>) -> PodView {
+    PodView { name: "p".into(), node: node.map(Into::into), is_dns: false, unready: Some(String::new()) }
 }
 
 #[track_caller]
@@ -104,10 +107,11 @@ fn faults_that_the_api_shows() {
     check(&["node-missing w"], |it| drop(api(it).nodes.remove("w")));
     check(&["node-not-ready w"], |it| node(it, "w").ready = "Unknown".into());
     check(&["node-unlabelled w"], |it| node(it, "w").labels.clear());
-    check(&["dns-unavailable coredns"], |it| api(it).dns_available = false);
+    check(&["dns-unavailable coredns"], |it| api(it).pods.clear());
+    check(&["dns-unavailable coredns"], |it| api(it).pods[0].node = Some("a-machine-that-is-gone".into()));
     check(&["addons-pending addons"], |it| it.addons = Some(Digest::of(b"newer")));
-    check(&["pod-not-ready p"], |it| api(it).unready_pods.push(pod_on(None)));
-    check(&[], |it| api(it).unready_pods.push(pod_on(Some("a-machine-that-is-gone"))));
+    check(&["pod-not-ready p"], |it| api(it).pods.push(pod_on(None)));
+    check(&[], |it| api(it).pods.push(pod_on(Some("a-machine-that-is-gone"))));
 }
 
 #[test]
@@ -137,6 +141,6 @@ fn only_workers_may_be_excused() {
         it.max_unready_nodes = 1;
         node(it, "a").ready = "False".into();
         node(it, "w").ready = "False".into();
-        api(it).unready_pods.push(pod_on(Some("w")));
+        api(it).pods.push(pod_on(Some("w")));
     });
 }

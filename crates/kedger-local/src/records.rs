@@ -49,6 +49,7 @@ pub(crate) struct GroupSpec {
     pub image: Digest,
     pub agent: Digest,
     pub agent_key: String,
+    pub store_folder: PathBuf,
     pub grants: Grants,
 }
 
@@ -58,7 +59,6 @@ pub(crate) struct GroupRecord {
     pub spec: GroupSpec,
     pub desired: u32,
     pub user_data: String,
-    pub store_folder: PathBuf,
     /// New with each write. The daemon repeats it in its status once it has read the record.
     pub stamp: String,
 }

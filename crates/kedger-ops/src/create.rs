@@ -2,7 +2,6 @@
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
-use kedger_assets::Sources;
 use kedger_spec::{Cloud, Diagnostics, Kind, Manifest, Object};
 use kedger_state::{ClusterRecord, ClusterStore};
 use kedger_store::Expect;
@@ -134,18 +133,14 @@ async fn are_stored(store: &ClusterStore, objects: &[Object]) -> Result<bool, Er
 fn already_exists(object: &Object) -> Error {
     Error::refused(
         format!("{} {:?} already exists", object.kind(), object.name()),
-        "change it with `kedger replace -f`, and apply it with `kedger update cluster --yes`",
+        "`kedger replace -f` changes it, and `kedger update cluster --yes --admin` applies it and exports a kubeconfig",
     )
 }
 
 impl Creation {
     /// Refuses a cluster that could not be applied right away, while nothing is stored yet.
     pub async fn preflight(&self, context: &Context) -> Result<(), Error> {
-        let resolution = self.stored.resolve();
-        let cluster = resolution.cluster.ok_or(resolution.diagnostics)?;
-        let sources = Sources::new(context.assets.clone(), cluster.file_repository.clone())?;
-        let provider = context.clouds.provider(cluster.cloud, &self.stored.store, &self.stored.record, sources)?;
-        Ok(provider.preflight(&cluster, &provider.observe().await?).await?)
+        crate::update::preflight(context, self.stored.clone()).await
     }
 
     /// Stores the objects. A new cluster exists only once its Cluster object, the last, is written.

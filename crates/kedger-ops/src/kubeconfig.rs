@@ -75,6 +75,14 @@ fn not_applied(name: &str) -> Error {
     )
 }
 
+/// What a kubeconfig has for a cluster after a merge.
+#[derive(Debug, Default)]
+pub struct Merged {
+    /// The cluster's name, with a suffix if that was taken by another cluster's entries.
+    pub context: String,
+    pub has_credential: bool,
+}
+
 /// A kubeconfig file, which may not exist yet.
 #[derive(Debug, Clone)]
 pub struct KubeconfigFile(pub PathBuf);
@@ -86,11 +94,20 @@ impl KubeconfigFile {
     }
 
     /// Adds or replaces one cluster's entries, and keeps all others.
-    pub fn merge(&self, kubeconfig: &Kubeconfig) -> Result<(), Error> {
+    pub fn merge(&self, kubeconfig: Kubeconfig) -> Result<Merged, Error> {
+        let mut merged = Merged::default();
         self.change(|document| {
-            let merged = kubeconfig.merge_into(document);
-            merged.map(Some).map_err(|error| self.failure("use", &error))
-        })
+            let kubeconfig = Kubeconfig { name: kubeconfig.name_in(&document), ..kubeconfig };
+            let document = kubeconfig.merge_into(document).map_err(|error| self.failure("use", &error))?;
+            let named =
+                |list: &str, name: &Value| document[list].as_array()?.iter().find(|entry| entry["name"] == *name);
+            let user =
+                named("contexts", &document["current-context"]).and_then(|it| named("users", &it["context"]["user"]));
+            merged.has_credential = user.and_then(|it| it["user"].as_object()).is_some_and(|fields| !fields.is_empty());
+            merged.context = kubeconfig.name;
+            Ok(Some(document))
+        })?;
+        Ok(merged)
     }
 
     /// Removes a cluster's entries, if they are for the cluster that has this CA.

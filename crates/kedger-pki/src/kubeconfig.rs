@@ -61,6 +61,16 @@ impl Kubeconfig {
         })
     }
 
+    /// The name to merge this cluster into `existing` under: its own, unless entries for something
+    /// else have that. A rehearsal shares its name with the production cluster, whose entries must stay.
+    pub fn name_in(&self, existing: &Value) -> String {
+        let Some(document) = existing.as_object() else { return self.name.clone() };
+        let alternative = alternative_name(&self.name, &self.ca_certificate);
+        let is_ours = |name| body(document, SECTIONS[0], name).is_some_and(|it| trusts(it, &self.ca_certificate));
+        let is_free = SECTIONS.iter().all(|&section| body(document, section, &self.name).is_none());
+        if is_ours(&self.name) || (is_free && !is_ours(&alternative)) { self.name.clone() } else { alternative }
+    }
+
     /// Puts this cluster into `existing` (`Null` if there is none) and makes it current. Other entries,
     /// unknown fields and the context's namespace stay; without a credential, so does the context's user.
     pub fn merge_into(&self, existing: Value) -> Result<Value, PkiError> {
@@ -114,6 +124,16 @@ impl Kubeconfig {
 /// Removes a cluster's entries, and tells whether it did. It acts only if the cluster entry trusts
 /// this CA, since a name alone is no proof. A user entry that another context needs stays.
 pub fn remove_from_kubeconfig(existing: &mut Value, name: &str, ca_certificate: &str) -> bool {
+    remove_named(existing, name, ca_certificate)
+        | remove_named(existing, &alternative_name(name, ca_certificate), ca_certificate)
+}
+
+fn alternative_name(name: &str, ca_certificate: &str) -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, ca_certificate.as_bytes());
+    digest.as_ref().iter().take(3).fold(format!("{name}-"), |name, byte| format!("{name}{byte:02x}"))
+}
+
+fn remove_named(existing: &mut Value, name: &str, ca_certificate: &str) -> bool {
     let [clusters, contexts, users] = SECTIONS;
     let Some(document) = existing.as_object_mut() else {
         return false;

@@ -111,3 +111,21 @@ fn removal_needs_proof_and_spares_what_others_use() {
     assert!(remove_from_kubeconfig(&mut document, "c", &ours.ca_certificate));
     assert_eq!(document["users"], before["users"]);
 }
+
+#[test]
+fn a_rehearsal_leaves_the_entries_of_the_real_cluster_alone() {
+    let (production, rehearsal) = (ours(), ours());
+    let before = production.merge_into(theirs()).unwrap();
+    assert_eq!(production.name_in(&before), "c");
+    assert_eq!(rehearsal.name_in(&theirs()), "c");
+
+    let name = rehearsal.name_in(&before);
+    assert!(name.starts_with("c-"), "{name}");
+    let mut after = Kubeconfig { name: name.clone(), ..rehearsal.clone() }.merge_into(before.clone()).unwrap();
+    assert_eq!(rehearsal.name_in(&after), name);
+
+    assert!(remove_from_kubeconfig(&mut after, "c", &rehearsal.ca_certificate));
+    for list in ["clusters", "contexts", "users"] {
+        assert_eq!(after[list], before[list]);
+    }
+}

@@ -24,6 +24,8 @@ pub struct GenesisMember {
 #[serde(rename_all = "lowercase")]
 pub enum GenesisUse {
     Unused,
+    /// The volume was found blank, so whatever is on it is what a cut-short format left.
+    Formatting,
     /// The volume has been stamped, and is never formatted again.
     Consumed,
 }

@@ -8,8 +8,10 @@ use kedger_state::{GenesisUse, Stamp};
 /// What was found on a volume.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Contents {
-    /// No file system.
+    /// Nothing but zeros where a file system would begin.
     Blank,
+    /// Something that does not mount, for this reason. It may be a damaged member.
+    Unmountable(String),
     /// A file system without a stamp.
     Unstamped {
         has_data: bool,
@@ -34,6 +36,8 @@ pub(super) enum Use {
 pub(super) enum Refusal {
     #[error("it is empty, and no genesis token allows an empty start")]
     Empty,
+    #[error("it is not blank, and does not mount: {0}")]
+    Damaged(String),
     #[error("it holds etcd data but no stamp, so its origin is unknown")]
     Unknown,
     #[error("it belongs to {} of {} in the cluster with id {}", .0.etcd, .0.group, .0.cluster_id)]
@@ -48,7 +52,11 @@ pub(super) enum Refusal {
 pub(super) fn decide(contents: &Contents, own: &Stamp, token: Option<GenesisUse>) -> Result<Use, Refusal> {
     match contents {
         Contents::Unstamped { has_data: true } => Err(Refusal::Unknown),
-        Contents::Blank | Contents::Unstamped { .. } if token == Some(GenesisUse::Unused) => Ok(Use::Found),
+        Contents::Unmountable(_) if token == Some(GenesisUse::Formatting) => Ok(Use::Found),
+        Contents::Unmountable(reason) => Err(Refusal::Damaged(reason.clone())),
+        Contents::Blank | Contents::Unstamped { .. } if token.is_some_and(|it| it != GenesisUse::Consumed) => {
+            Ok(Use::Found)
+        }
         Contents::Blank | Contents::Unstamped { .. } => Err(Refusal::Empty),
         Contents::Stamped { stamp, has_data } => {
             if (&stamp.cluster_id, &stamp.etcd, &stamp.group) != (&own.cluster_id, &own.etcd, &own.group) {
@@ -71,7 +79,7 @@ pub(super) fn decide(contents: &Contents, own: &Stamp, token: Option<GenesisUse>
 
 #[cfg(test)]
 mod tests {
-    use GenesisUse::{Consumed, Unused};
+    use GenesisUse::{Consumed, Formatting, Unused};
 
     use super::*;
 
@@ -96,7 +104,7 @@ mod tests {
 
     #[test]
     fn no_token_overrides_what_a_volume_says() {
-        for token in [None, Some(Unused), Some(Consumed)] {
+        for token in [None, Some(Unused), Some(Formatting), Some(Consumed)] {
             let decide = |contents| decide(&contents, &own(), token);
             assert_eq!(decide(stamped(true, |_| ())), Ok(Use::Resume));
             assert_eq!(decide(stamped(true, |it| it.generation = 3)), Ok(Use::Resume));
@@ -106,6 +114,16 @@ mod tests {
             assert!(matches!(decide(stamped(true, |it| it.cluster_id = "c2".into())), Err(Refusal::Foreign(_))));
             assert!(matches!(decide(stamped(true, |it| it.etcd = "events".into())), Err(Refusal::Foreign(_))));
             assert!(matches!(decide(stamped(true, |it| it.group = "other".into())), Err(Refusal::Foreign(_))));
+        }
+    }
+
+    /// A store that was restored from an early copy has an unused token for a volume full of data.
+    #[test]
+    fn a_damaged_volume_is_formatted_only_if_a_format_damaged_it() {
+        let damaged = Contents::Unmountable("bad superblock".into());
+        assert_eq!(decide(&damaged, &own(), Some(Formatting)), Ok(Use::Found));
+        for token in [None, Some(Unused), Some(Consumed)] {
+            assert_eq!(decide(&damaged, &own(), token), Err(Refusal::Damaged("bad superblock".into())));
         }
     }
 

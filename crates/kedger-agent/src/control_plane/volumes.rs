@@ -31,12 +31,7 @@ pub(super) struct Member {
 /// Takes the group's live volumes, then tells the other machines where their peer now is.
 pub(super) async fn claim(machine: &Machine) -> anyhow::Result<Vec<Member>> {
     let instance = &machine.facts.instance;
-    // `update` writes these once the volumes exist, which may be after this machine has started.
-    let record = wait_for(async || {
-        let record = machine.store.member(&instance.group).await?;
-        record.context("the state store does not say which volumes are live; run `kedger update cluster --yes`")
-    })
-    .await?;
+    let record = live_side(machine).await?;
     let names = machine.revision.settings.control_plane.iter().flat_map(|settings| settings.etcd.keys());
     let members =
         try_join_all(names.filter_map(|name| Etcd::named(name)).map(|etcd| mount(machine, etcd, record))).await?;
@@ -51,6 +46,16 @@ pub(super) async fn claim(machine: &Machine) -> anyhow::Result<Vec<Member>> {
     };
     machine.store.modify(publish).await?;
     Ok(members)
+}
+
+/// `update` writes the record once the volumes exist, which may be after this machine has started.
+/// A lost record is no reason to stay down: the stamps outrank it, and refuse a wrong guess.
+async fn live_side(machine: &Machine) -> anyhow::Result<MemberRecord> {
+    let read = async || machine.store.member(&machine.facts.instance.group).await;
+    match wait_for(async || read().await?.context("there is no member record")).await {
+        Ok(record) => Ok(record),
+        Err(_) => Ok(read().await?.unwrap_or(MemberRecord::FIRST)),
+    }
 }
 
 async fn mount(machine: &Machine, etcd: Etcd, record: MemberRecord) -> anyhow::Result<Member> {
@@ -72,13 +77,10 @@ async fn mount(machine: &Machine, etcd: Etcd, record: MemberRecord) -> anyhow::R
         diagnosed(problem::VOLUME, format!("the volume {volume} of etcd {} was not used: {reason}", etcd.name))
     };
 
-    let contents = match inspect(etcd, &device).await {
-        // An unused token proves that no member ever ran here: formatting was cut short.
-        Err(_) if token == Some(GenesisUse::Unused) && !is_mounted(etcd) => Contents::Blank,
-        found => found.map_err(|error| unusable(format!("{error:#}")))?,
-    };
+    let contents = inspect(etcd, &device).await.map_err(|error| unusable(format!("{error:#}")))?;
     let decision = decide(&contents, &own, token).map_err(|refusal| unusable(refusal.to_string()))?;
-    if contents == Contents::Blank {
+    if matches!(contents, Contents::Blank | Contents::Unmountable(_)) {
+        advance_token(machine, &volume, GenesisUse::Formatting).await?;
         format(&device).await?;
         mount_device(etcd, &device).await?;
     }
@@ -86,8 +88,8 @@ async fn mount(machine: &Machine, etcd: Etcd, record: MemberRecord) -> anyhow::R
         Contents::Stamped { stamp, .. } => stamp,
         _ => write_stamp(etcd, &own).map(|()| own)?,
     };
-    if token == Some(GenesisUse::Unused) {
-        consume_token(machine, &volume).await?;
+    if token.is_some_and(|token| token != GenesisUse::Consumed) {
+        advance_token(machine, &volume, GenesisUse::Consumed).await?;
     }
     let founders = (decision == Use::Found).then(|| founders.iter().map(|it| it.group.clone()).collect());
     Ok(Member { etcd, side: record.live, stamp, founders })
@@ -111,7 +113,9 @@ async fn inspect(etcd: Etcd, device: &Path) -> anyhow::Result<Contents> {
         if start.iter().all(|&byte| byte == 0) {
             return Ok(Contents::Blank);
         }
-        mount_device(etcd, device).await?;
+        if let Err(error) = mount_device(etcd, device).await {
+            return Ok(Contents::Unmountable(format!("{error:#}")));
+        }
     }
     let has_data = Path::new(&etcd.data_dir()).join("member/wal").try_exists()?;
     if !stamp_path(etcd).try_exists()? {
@@ -147,11 +151,11 @@ pub(super) fn write_stamp(etcd: Etcd, stamp: &Stamp) -> anyhow::Result<()> {
     files::write_durably(stamp_path(etcd), kedger_store::encode(&kedger_store::Key::new(STAMP)?, stamp)?, 0o644)
 }
 
-async fn consume_token(machine: &Machine, volume: &str) -> anyhow::Result<()> {
-    let consume = |genesis: Option<Genesis>| {
+async fn advance_token(machine: &Machine, volume: &str, state: GenesisUse) -> anyhow::Result<()> {
+    let advance = |genesis: Option<Genesis>| {
         let mut genesis = genesis?;
-        genesis.members.iter_mut().filter(|it| it.volume == volume).for_each(|it| it.state = GenesisUse::Consumed);
+        genesis.members.iter_mut().filter(|it| it.volume == volume).for_each(|it| it.state = state);
         Some(genesis)
     };
-    machine.store.modify(consume).await.map(drop).context("cannot use up the genesis token")
+    machine.store.modify(advance).await.map(drop).context("cannot update the genesis token")
 }

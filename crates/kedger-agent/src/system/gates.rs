@@ -1,6 +1,6 @@
 //! Gates hold units back until the agent has made what they need.
 //!
-//! All units and hooks start in one systemd transaction, so systemd alone settles their order.
+//! All units and hooks are queued together, so systemd alone settles their order.
 
 use std::path::Path;
 use std::time::Duration;

@@ -7,30 +7,39 @@ use kedger_revision::{Rendering, layout};
 
 use super::{files, run, systemctl};
 
-/// Exists from the first start of the units until the next boot.
-const STARTED: &str = "/run/kedger/units-started";
+/// Holds a file for each thing that is done once a boot, so that a restarted agent repeats none.
+const DONE: &str = "/run/kedger/done";
 
-/// Writes the files and starts the units, once a boot: a restarted agent must not run hooks again.
-pub async fn start(rendering: &Rendering, shares_kernel: bool) -> anyhow::Result<()> {
-    if Path::new(STARTED).exists() {
+async fn once_a_boot(name: &str, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let marker = Path::new(DONE).join(name);
+    if marker.exists() {
         return Ok(());
     }
-    prepare_kernel(shares_kernel).await?;
-    files::make_dir(layout::STATIC_POD_DIR)?;
-    files::make_dir(layout::CNI_CONFIG_DIR)?;
-    for file in &rendering.files {
-        files::write(&file.path, &file.content, file.mode)?;
-    }
-    if !rendering.masked.is_empty() {
-        act_on(&["mask", "--now", "--force", "--no-reload"], &rendering.masked).await?;
-    }
-    systemctl(["daemon-reload"]).await?;
-    // Hooks first, so that their jobs are queued before any unit that they must precede.
-    if !rendering.hooks.is_empty() {
-        act_on(&["start", "--no-block"], &rendering.hooks).await.context("cannot start the manifest's hooks")?;
-    }
-    act_on(&["start", "--no-block"], &rendering.services).await?;
-    files::write(STARTED, "", 0o644)
+    work.await?;
+    files::write(marker, "", 0o644)
+}
+
+/// Writes the files, and has systemd read them.
+pub async fn install(rendering: &Rendering, shares_kernel: bool) -> anyhow::Result<()> {
+    let work = async {
+        prepare_kernel(shares_kernel).await?;
+        files::make_dir(layout::STATIC_POD_DIR)?;
+        files::make_dir(layout::CNI_CONFIG_DIR)?;
+        for file in &rendering.files {
+            files::write(&file.path, &file.content, file.mode)?;
+        }
+        if !rendering.masked.is_empty() {
+            act_on(&["mask", "--now", "--force", "--no-reload"], &rendering.masked).await?;
+        }
+        systemctl(["daemon-reload"]).await.map(drop)
+    };
+    once_a_boot("files", work).await
+}
+
+/// Queues units to start, without waiting for them.
+pub async fn start(units: &[String]) -> anyhow::Result<()> {
+    let Some(first) = units.first() else { return Ok(()) };
+    once_a_boot(first, async { act_on(&["start", "--no-block"], units).await.map(drop) }).await
 }
 
 async fn act_on(verb: &[&str], units: &[String]) -> anyhow::Result<String> {

@@ -3,7 +3,9 @@
 use kedger_spec::{Cluster, Role};
 use serde_json::{Value, json};
 
-pub(crate) const NAME: &str = "coredns";
+/// The label of every DNS pod.
+pub(crate) const DNS_LABEL: (&str, &str) = ("k8s-app", "kube-dns");
+const NAME: &str = "coredns";
 const NAMESPACE: &str = "kube-system";
 const PORT: u16 = 53;
 
@@ -65,7 +67,7 @@ pub(super) fn objects(cluster: &Cluster) -> Vec<Value> {
 }
 
 fn selector() -> Value {
-    json!({ "k8s-app": "kube-dns" })
+    json!({ DNS_LABEL.0: DNS_LABEL.1 })
 }
 
 fn corefile(cluster: &Cluster) -> String {

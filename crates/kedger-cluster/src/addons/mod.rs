@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::ApiError;
 use crate::api::request;
 
-pub(crate) use coredns::NAME as DNS_DEPLOYMENT;
+pub(crate) use coredns::DNS_LABEL;
 
 /// Names the add-on that an object belongs to.
 const ADDON_LABEL: &str = "app.kubernetes.io/part-of";

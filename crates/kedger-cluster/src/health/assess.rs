@@ -7,7 +7,7 @@ use kedger_revision::role_label;
 use kedger_spec::Role;
 use kedger_state::{EtcdHealth, MachineStatus, Stage, problem};
 
-use super::{ApiView, Evidence, ExpectedGroup, Failure, NodeRow, Report, Verdict};
+use super::{ApiView, Evidence, ExpectedGroup, Failure, NodeRow, PodView, Report, Verdict};
 
 /// Names every reason why the cluster is not healthy.
 pub fn assess(evidence: &Evidence) -> Verdict {
@@ -141,6 +141,9 @@ fn etcd_failures(evidence: &Evidence, etcd: &str) -> Vec<Failure> {
 
 fn workload_failures(evidence: &Evidence, api: &ApiView, excused: &BTreeSet<&str>) -> Vec<Failure> {
     let mut failures = Vec::new();
+    // The API calls a pod ready for a while after its machine has died.
+    let is_live = |node: &str| evidence.world.instances.iter().any(|it| it.id == node);
+    let serves_dns = |pod: &PodView| pod.is_dns && pod.unready.is_none() && pod.node.as_deref().is_some_and(is_live);
     let is_applied = |(_, status): (_, &MachineStatus)| status.control_plane.addons == evidence.addons;
     if !control_plane_reports(evidence).any(is_applied) {
         failures.push(Failure::new(
@@ -149,13 +152,18 @@ fn workload_failures(evidence: &Evidence, api: &ApiView, excused: &BTreeSet<&str
             "addons-pending",
             "the control plane has not yet applied the add-ons",
         ));
-    } else if !api.dns_available {
-        failures.push(Failure::new("Addon", "coredns", "dns-unavailable", "no replica of CoreDNS is available"));
+    } else if !api.pods.iter().any(serves_dns) {
+        failures.push(Failure::new(
+            "Addon",
+            "coredns",
+            "dns-unavailable",
+            "no replica of CoreDNS is ready on a live machine",
+        ));
     }
-    let counts = |node: &str| !excused.contains(node) && evidence.world.instances.iter().any(|it| it.id == node);
-    let pods = api.unready_pods.iter().filter(|pod| pod.node.as_deref().is_none_or(counts));
-    failures.extend(pods.map(|pod| {
-        Failure::new("Pod", &pod.name, "pod-not-ready", format!("a critical pod is not ready: {}", pod.reason))
+    let counts = |pod: &&PodView| pod.node.as_deref().is_none_or(|node| is_live(node) && !excused.contains(node));
+    failures.extend(api.pods.iter().filter(counts).filter_map(|pod| {
+        let message = format!("a critical pod is not ready: {}", pod.unready.as_ref()?);
+        Some(Failure::new("Pod", &pod.name, "pod-not-ready", message))
     }));
     failures
 }

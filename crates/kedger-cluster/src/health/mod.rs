@@ -57,10 +57,8 @@ pub enum Report {
 pub struct ApiView {
     /// By name.
     pub nodes: BTreeMap<String, NodeView>,
-    /// Critical pods of `kube-system` that are not ready.
-    pub unready_pods: Vec<UnreadyPod>,
-    /// Whether CoreDNS exists and has a replica that answers.
-    pub dns_available: bool,
+    /// The critical pods of `kube-system` that are meant to run.
+    pub pods: Vec<PodView>,
 }
 
 /// One Node.
@@ -73,12 +71,14 @@ pub struct NodeView {
     pub labels: BTreeMap<String, String>,
 }
 
-/// A critical pod that is not ready.
+/// One critical pod.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct UnreadyPod {
+pub struct PodView {
     pub name: String,
     pub node: Option<String>,
-    pub reason: String,
+    pub is_dns: bool,
+    /// Why it is not ready, if it is not.
+    pub unready: Option<String>,
 }
 
 /// The result of `validate`. Its JSON form has kOps' field names, and is a promise.

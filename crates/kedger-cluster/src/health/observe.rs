@@ -3,30 +3,27 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
-use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use serde::de::DeserializeOwned;
 
-use super::{ApiView, NodeView, UnreadyPod};
+use super::{ApiView, NodeView, PodView};
 use crate::ApiError;
-use crate::addons::DNS_DEPLOYMENT;
+use crate::addons::DNS_LABEL;
 use crate::api::request;
 
 const SYSTEM: &str = "kube-system";
 /// Bounds memory: only what health needs is kept of each page.
 const PAGE: u32 = 500;
 
-/// Looks at Nodes, critical system pods and DNS.
+/// Looks at Nodes and critical system pods.
 pub async fn observe_api(client: &Client) -> Result<ApiView, ApiError> {
-    let deployments = Api::<Deployment>::namespaced(client.clone(), SYSTEM);
-    let (nodes, unready_pods, dns) = tokio::try_join!(
+    let (nodes, pods) = tokio::try_join!(
         observe_nodes(client),
-        list("list system pods", Api::namespaced(client.clone(), SYSTEM), unready_pod),
-        request("read CoreDNS' Deployment", deployments.get_opt(DNS_DEPLOYMENT)),
+        list("list system pods", Api::namespaced(client.clone(), SYSTEM), critical_pod),
     )?;
-    Ok(ApiView { nodes, unready_pods, dns_available: dns.is_some_and(is_available) })
+    Ok(ApiView { nodes, pods })
 }
 
 /// Lists the Nodes, by name.
@@ -62,7 +59,8 @@ fn node_view(node: Node) -> (String, NodeView) {
     (name, NodeView { ready, reason, labels: node.metadata.labels.unwrap_or_default() })
 }
 
-fn unready_pod(pod: Pod) -> Option<UnreadyPod> {
+fn critical_pod(pod: Pod) -> Option<PodView> {
+    let is_dns = pod.labels().get(DNS_LABEL.0).is_some_and(|value| value == DNS_LABEL.1);
     let name = format!("{SYSTEM}/{}", pod.name_any());
     let (spec, status) = (pod.spec?, pod.status.unwrap_or_default());
     let is_critical =
@@ -72,18 +70,12 @@ fn unready_pod(pod: Pod) -> Option<UnreadyPod> {
     // A finished or leaving pod will never be ready; its replacement is the one to watch.
     let is_over =
         matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) || pod.metadata.deletion_timestamp.is_some();
-    if !is_critical || is_ready || is_over {
+    if !is_critical || is_over {
         return None;
     }
     let waiting = status.container_statuses.into_iter().flatten().find_map(|it| it.state?.waiting?.reason);
     let reason = waiting
         .or_else(|| conditions.into_iter().find_map(|condition| condition.message))
         .unwrap_or_else(|| "it is pending".to_owned());
-    Some(UnreadyPod { name, node: spec.node_name, reason })
-}
-
-fn is_available(deployment: Deployment) -> bool {
-    let wanted = deployment.spec.and_then(|spec| spec.replicas).unwrap_or(1);
-    let available = deployment.status.and_then(|status| status.available_replicas).unwrap_or(0);
-    available >= wanted.min(1)
+    Some(PodView { name, node: spec.node_name, is_dns, unready: (!is_ready).then_some(reason) })
 }

@@ -36,10 +36,17 @@ fn folders(grants: &Grants, instance: &str) -> BTreeMap<PathBuf, bool> {
 /// grants fails instead of vanishing into the machine's own disk.
 pub(super) fn prepare(paths: &MachinePaths, group: &GroupRecord, instance: &str) -> Result<Vec<Bind>> {
     check(&group.spec.grants)?;
+    let store = &group.spec.store_folder;
+    if !store.is_dir() {
+        return Err(CloudError::permanent(format!(
+            "the state store {} is gone; if it has moved, run `kedger update cluster --yes` with the new --state",
+            store.display()
+        )));
+    }
     files::create_private(&paths.store())?;
     let mut binds = vec![Bind { source: paths.store(), destination: STORE.into(), writable: false }];
     for (folder, writable) in folders(&group.spec.grants, instance) {
-        let source = group.store_folder.join(&folder);
+        let source = store.join(&folder);
         files::create_private(&source)?;
         files::create_private(&paths.store().join(&folder))?;
         binds.push(Bind { source, destination: Path::new(STORE).join(folder), writable });

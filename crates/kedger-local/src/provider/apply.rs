@@ -71,7 +71,6 @@ pub(super) fn write_group(layout: &Layout, options: &LocalOptions, name: &str, s
     let record = GroupRecord {
         desired: previous.map_or(0, |it| it.desired).min(spec.max_size).max(spec.min_size),
         user_data: bootstrap_script(&options.cluster, Cloud::Local, &launch, &format!("file://{STORE}"), &fetch)?,
-        store_folder: options.store_folder.canonicalize().at("find the state store", &options.store_folder)?,
         stamp: records::new_id("write"),
         spec,
     };

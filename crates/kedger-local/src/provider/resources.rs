@@ -101,6 +101,7 @@ pub(super) fn desire(options: &LocalOptions, blueprint: &Blueprint, world: &Worl
             image,
             agent: launch.agent.sha256,
             agent_key: launch.agent.key.clone(),
+            store_folder: options.store_folder.clone(),
             grants: launch.grants.clone(),
         };
         resources.push(make.group(name, Some(&spec), &blueprint.volumes)?);

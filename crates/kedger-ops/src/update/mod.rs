@@ -21,6 +21,7 @@ use kedger_state::{Addons, ClusterRecord, ClusterStore, Groups, Pins};
 
 pub use apply::apply;
 pub use groups::GroupChange;
+pub(crate) use prepare::preflight;
 pub use prepare::preview;
 
 /// How to update.

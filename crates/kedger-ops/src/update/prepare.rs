@@ -15,7 +15,16 @@ use crate::{Context, Error};
 
 /// What `update --yes` would do.
 pub async fn preview(context: &Context, name: &str, options: Options) -> Result<Update, Error> {
-    let stored = catalog::load(&context.store, name).await?;
+    work_out(context, catalog::load(&context.store, name).await?, options).await
+}
+
+/// Refuses a cluster, stored or not, whose update is known to fail.
+pub(crate) async fn preflight(context: &Context, stored: Stored) -> Result<(), Error> {
+    let update = work_out(context, stored, Options::default()).await?;
+    Ok(update.provider.preflight(&update.cluster, &update.world).await?)
+}
+
+async fn work_out(context: &Context, stored: Stored, options: Options) -> Result<Update, Error> {
     let resolution = stored.resolve();
     let Stored { store, mut record, .. } = stored;
     catalog::refuse_if_deleting(&store, &record)?;

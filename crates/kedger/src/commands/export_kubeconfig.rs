@@ -64,10 +64,13 @@ impl Args {
 }
 
 pub async fn export(context: &Context, name: &str, request: &Request, file: &KubeconfigFile) -> Result<(), CliError> {
-    file.merge(&kubeconfig::build(context, name, request).await?)?;
-    ui::say(format_args!("kedger has set your kubectl context to {name} in {}", file.0.display()));
-    if request.admin.is_none() {
-        ui::say(format_args!("No credential was added. For one, run: kedger export kubeconfig {name} --admin"));
+    let merged = file.merge(kubeconfig::build(context, name, request).await?)?;
+    if merged.context != name {
+        ui::say(format_args!("Your kubeconfig's entries named {name} are for another cluster, and were left alone."));
+    }
+    ui::say(format_args!("kedger has set your kubectl context to {} in {}", merged.context, file.0.display()));
+    if !merged.has_credential {
+        ui::say(format_args!("That context has no credential. For one, run: kedger export kubeconfig {name} --admin"));
     }
     Ok(())
 }
