@@ -1,7 +1,8 @@
 //! A cluster's cgroups. Every process of the cluster is in them, so they find what no record names.
 //!
 //! The daemon sits in `kedger-ID/daemon`, and gives runc the relative path `INSTANCE`. On cgroup v2,
-//! runc resolves that beside the daemon's cgroup; on v1, below it.
+//! runc resolves that beside the daemon's cgroup; on v1, below it. On a hybrid host, runc 1.1 puts
+//! the machine's v2 cgroup at the top of that tree, where only its random id tells whose it is.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -100,7 +101,7 @@ fn recorded(layout: &Layout) -> Result<BTreeSet<PathBuf>> {
 
 /// Kills a machine's processes and removes its cgroups.
 pub(crate) fn remove_machine(layout: &Layout, id: &str) -> Result<()> {
-    let places = |cluster: PathBuf| [cluster.join(id), cluster.join(DAEMON).join(id)];
+    let places = |cluster: PathBuf| [cluster.join(id), cluster.join(DAEMON).join(id), cluster.with_file_name(id)];
     remove(&recorded(layout)?.into_iter().flat_map(places).collect(), id)
 }
 
