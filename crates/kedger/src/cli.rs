@@ -3,7 +3,7 @@
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    create, delete_cluster, export_kubeconfig, get, node, replace, update_cluster, validate_cluster, version,
+    create, delete, export_kubeconfig, get, node, replace, update_cluster, validate_cluster, version,
 };
 use crate::error::{CliError, Outcome};
 use crate::globals::Globals;
@@ -21,9 +21,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Create(create::Args),
-    /// Delete a cluster
-    #[command(subcommand)]
-    Delete(Delete),
+    Delete(delete::Args),
     /// Export a cluster's configuration
     #[command(subcommand)]
     Export(Export),
@@ -38,11 +36,6 @@ enum Command {
     Version(version::Args),
     #[command(subcommand, hide = true)]
     Node(node::Command),
-}
-
-#[derive(Subcommand)]
-enum Delete {
-    Cluster(delete_cluster::Args),
 }
 
 #[derive(Subcommand)]
@@ -67,7 +60,7 @@ impl Cli {
         globals.start_logging(matches!(self.command, Command::Node(_)));
         let done = match self.command {
             Command::Create(args) => args.run(globals).await,
-            Command::Delete(Delete::Cluster(args)) => args.run(globals).await,
+            Command::Delete(args) => args.run(globals).await,
             Command::Export(Export::Kubeconfig(args)) => args.run(globals).await,
             Command::Get(args) => args.run(globals).await,
             Command::Replace(args) => args.run(globals).await,

@@ -1,7 +1,7 @@
 //! One file for each command.
 
 pub mod create;
-pub mod delete_cluster;
+pub mod delete;
 pub mod export_kubeconfig;
 pub mod get;
 pub mod node;
