@@ -6,6 +6,7 @@
 
 mod cursor;
 mod diagnostic;
+pub mod edit;
 mod machine;
 mod manifest;
 mod model;

@@ -96,6 +96,10 @@ impl Object {
         &self.document.source
     }
 
+    pub(crate) fn tree(&self) -> &crate::yaml::Node {
+        &self.document.root
+    }
+
     pub(crate) fn root(&self) -> Cursor<'_> {
         Cursor::root(self, &self.document.root)
     }

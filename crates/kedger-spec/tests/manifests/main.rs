@@ -1,5 +1,6 @@
 //! The crate through its public API.
 
+mod editing;
 mod reading;
 mod resolving;
 mod table;
