@@ -6,6 +6,7 @@ mod cargo;
 mod conformance;
 mod demo;
 mod host;
+mod moto;
 mod test;
 
 use std::path::PathBuf;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{assets, cargo, host};
+use crate::{assets, cargo, host, moto};
 
 /// Run every test of the workspace, real clusters included
 #[derive(clap::Args)]
@@ -21,6 +21,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let assets = host::prepare(&assets::KUBERNETES_VERSIONS)?;
+        moto::ensure()?;
         let mut cargo = cargo::command();
         cargo
             .args(["test", "--locked", "--workspace", "--no-fail-fast", "--"])

@@ -6,11 +6,18 @@ use std::path::{Path, PathBuf};
 /// The release that clusters run unless a test says otherwise.
 pub const KUBERNETES: &str = "1.34.3";
 
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// kedger's folder in the user's cache.
+pub(crate) fn cache_folder() -> Option<PathBuf> {
+    Some(variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?.join("kedger"))
+}
+
 /// `KEDGER_ASSETS`, or else a folder in the user's cache.
 pub fn default_assets_folder() -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let cache = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    variable("KEDGER_ASSETS").or_else(|| Some(cache()?.join("kedger/assets")))
+    variable("KEDGER_ASSETS").or_else(|| Some(cache_folder()?.join("assets")))
 }
 
 /// The filled asset folder, as an absolute path.

@@ -6,6 +6,7 @@ mod assets;
 mod cluster;
 mod command;
 mod machine;
+mod moto;
 mod namespaces;
 mod output;
 mod post_mortem;
@@ -18,6 +19,7 @@ pub use assets::{KUBERNETES, assets_folder, default_assets_folder, kubernetes_pr
 pub use cluster::Cluster;
 pub use command::{Cmd, Running};
 pub use machine::Machine;
+pub use moto::{BUCKET, MOTO_MARK, MOTO_VERSION, Moto, Visit, moto_folder};
 pub use output::{Output, items, text};
 pub use sandbox::{Sandbox, files_under};
 pub use snapshot::{Change, Kind, Snapshot};

@@ -11,7 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use tempfile::TempDir;
 
 use crate::namespaces::Namespaces;
-use crate::{Cmd, assets_folder, post_mortem};
+use crate::{BUCKET, Cmd, Moto, assets_folder, post_mortem};
 
 pub(crate) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -22,6 +22,8 @@ static TURN: Mutex<()> = Mutex::new(());
 ///
 /// Dropping it deletes its clusters. After a panic, it first prints what they have to say.
 pub struct Sandbox {
+    /// It comes first, because the namespaces cannot end while it is in them.
+    moto: Option<Moto>,
     pub(crate) namespaces: Namespaces,
     pub(crate) assets: PathBuf,
     /// The id of every cluster and machine that it was seen to have.
@@ -62,6 +64,7 @@ impl Sandbox {
         let folder = TempDir::with_prefix_in("kedger-lab-", parent).expect("cannot make the sandbox's folder");
         fs::create_dir(folder.path().join("home")).expect("cannot write to the sandbox");
         Self {
+            moto: None,
             namespaces,
             assets: assets_folder(),
             ids: Mutex::default(),
@@ -70,6 +73,17 @@ impl Sandbox {
             folder,
             _turn: turn,
         }
+    }
+
+    /// Starts moto in it, and gives every command the store `s3://`[`BUCKET`]`/clusters` and dummy credentials.
+    pub fn with_s3_store(mut self) -> Self {
+        self.moto.insert(Moto::start(&self.namespaces)).s3(&format!("PUT /{BUCKET}"), "");
+        self
+    }
+
+    /// The moto that [`Sandbox::with_s3_store`] started.
+    pub fn moto(&self) -> &Moto {
+        self.moto.as_ref().expect("this sandbox has no S3 store")
     }
 
     /// Makes the next cluster unpack its machine root, as on a fresh host.
@@ -115,6 +129,12 @@ impl Sandbox {
             .env("KEDGER_LOCAL_DIR", self.local_dir())
             .env("KEDGER_STATE_STORE", format!("file://{}", self.state().display()))
             .env("KUBECONFIG", self.kubeconfig());
+        if let Some(moto) = &self.moto {
+            command
+                .env("KEDGER_STATE_STORE", format!("s3://{BUCKET}/clusters"))
+                .env("AWS_ENDPOINT_URL", moto.url())
+                .envs([("AWS_REGION", "us-east-1"), ("AWS_ACCESS_KEY_ID", "lab"), ("AWS_SECRET_ACCESS_KEY", "lab")]);
+        }
         Cmd::new(self, command)
     }
 

@@ -1,0 +1,29 @@
+//! Installs moto, which the tests start in place of AWS.
+
+use std::fs::{self, File};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use lab::{MOTO_MARK, MOTO_VERSION};
+
+use crate::host;
+
+/// Makes moto's virtualenv, unless it is complete.
+pub fn ensure() -> Result<()> {
+    let folder = lab::moto_folder().context("there is no cache folder for moto: set HOME or XDG_CACHE_HOME")?;
+    let cache = folder.parent().context("moto's folder has no parent")?;
+    fs::create_dir_all(cache).with_context(|| format!("cannot make {}", cache.display()))?;
+    let _lock = File::create(cache.join("moto.lock"))
+        .and_then(|file| file.lock().map(|()| file))
+        .with_context(|| format!("cannot lock {}", cache.display()))?;
+    let (mark, python) = (folder.join(MOTO_MARK), folder.join("bin/python"));
+    if mark.exists() && python.exists() {
+        return Ok(());
+    }
+    eprintln!("installing moto {MOTO_VERSION} in {}", folder.display());
+    host::run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder))
+        .context("cannot make a virtualenv: install python3-venv")?;
+    let requirement = format!("moto[server]=={MOTO_VERSION}");
+    host::run(Command::new(python).args(["-m", "pip", "install", "--quiet", &requirement]))?;
+    fs::write(&mark, "").with_context(|| format!("cannot write {}", mark.display()))
+}
