@@ -34,23 +34,28 @@ pub struct Reading {
 
 /// Reads every document of every input, and reports all faults at once.
 pub fn read(inputs: &[Input], unknown: UnknownFields) -> Reading {
-    let mut reading = Reading::default();
+    read_and_salvage(inputs, unknown).0
+}
+
+/// The same, and also the objects without a usable kind or name, whose settings are still worth checking.
+pub(crate) fn read_and_salvage(inputs: &[Input], unknown: UnknownFields) -> (Reading, Vec<Object>) {
+    let (mut reading, mut salvaged) = (Reading::default(), Vec::new());
     for input in inputs {
         let mut found = Diagnostics::default();
         let documents = documents(input, &mut found);
         let parsed = !found.has_errors();
         for document in documents.into_iter().flat_map(unpack) {
             let mut faults = Diagnostics::default();
-            if let Some(mut object) = object(document, unknown, &mut faults) {
+            if let Some((mut object, usable)) = object(document, unknown, &mut faults) {
                 object.sound = parsed && !faults.has_errors();
-                reading.objects.push(object);
+                if usable { &mut reading.objects } else { &mut salvaged }.push(object);
             }
             found.0.append(&mut faults.0);
         }
         found.0.sort_by_key(|fault| fault.place.as_ref().map(|place| place.span.start));
         reading.diagnostics.0.append(&mut found.0);
     }
-    reading
+    (reading, salvaged)
 }
 
 /// Reads one document that is no manifest, such as a kubeconfig. An empty input gives null.
@@ -92,7 +97,8 @@ fn fault(document: &Document, key: &str, code: &'static str, message: String) ->
     Diagnostic { field, ..Diagnostic::new(Severity::Error, code, message, Some(position.within(&document.source))) }
 }
 
-fn object(mut document: Document, unknown: UnknownFields, found: &mut Diagnostics) -> Option<Object> {
+/// The object, and whether its kind and name are usable.
+fn object(mut document: Document, unknown: UnknownFields, found: &mut Diagnostics) -> Option<(Object, bool)> {
     if !matches!(document.root.value, Value::Map(_)) {
         let help = "a manifest has apiVersion, kind, metadata and spec, and a line of `---` between objects";
         found.push(fault(&document, "", "wrong-type", "this document is not an object".into()).with_help(help));
@@ -104,11 +110,12 @@ fn object(mut document: Document, unknown: UnknownFields, found: &mut Diagnostic
         let telltales = [("role", Kind::InstanceGroup), ("kubernetesVersion", Kind::Cluster)];
         let (_, meant) = telltales.iter().find(|(field, _)| spec.entry(field).is_some())?;
         type_document(&mut document, meant, unknown, found);
-        return None;
+        return Some((Object::new(meant.clone(), document), false));
     };
     type_document(&mut document, &kind, unknown, found);
     let object = Object::new(kind, document);
-    check_names(&object, found).then_some(object)
+    let usable = check_names(&object, found);
+    Some((object, usable))
 }
 
 fn kind(document: &Document, found: &mut Diagnostics) -> Option<Kind> {

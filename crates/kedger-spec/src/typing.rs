@@ -75,7 +75,15 @@ impl Typing<'_> {
                         self.report(Severity::Warning, "empty-choice", place, "is null, which chooses nothing", &help);
                     }
                 }
-                Some(field) => self.value(&mut entry.node, &field.shape, field, (&path, entry.position)),
+                Some(field) => {
+                    if let Some(number) = unquoted_fraction(&entry.node.value, field) {
+                        let predicate = format!("is an unquoted number, which is read as the text {number:?}");
+                        let help = "quote it: other tools take it for a number, and may refuse or rewrite it";
+                        let place = (path.as_str(), entry.node.position);
+                        self.report(Severity::Warning, "unquoted-number", place, &predicate, help);
+                    }
+                    self.value(&mut entry.node, &field.shape, field, (&path, entry.position));
+                }
             }
         }
     }
@@ -112,6 +120,13 @@ impl Typing<'_> {
             },
         }
     }
+}
+
+/// A fraction in a text field. Versions are left alone, as everybody writes them so.
+fn unquoted_fraction<'a>(value: &'a Value, field: &Field) -> Option<&'a str> {
+    let Value::Plain(text) = value else { return None };
+    let is_fraction = field.shape == Type::String && text.contains('.') && text.parse::<f64>().is_ok();
+    (is_fraction && !field.name.to_lowercase().contains("version")).then_some(text)
 }
 
 /// Keys are the user's text, and every fault below one repeats it.

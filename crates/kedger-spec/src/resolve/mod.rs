@@ -10,12 +10,16 @@ mod files;
 mod group;
 mod hooks;
 mod images;
+mod immutable;
 mod labels;
 mod network;
 mod subnets;
 mod survey;
+mod waiting;
 
 use std::collections::HashSet;
+
+pub use immutable::immutable_changes;
 
 use crate::cursor::Cursor;
 use crate::table::{self, Field};
@@ -67,6 +71,7 @@ fn cluster(manifest: &Manifest, run_on: Option<Cloud>, found: &mut Diagnostics) 
     let spec = &context.spec;
 
     survey::survey(manifest, &context, found);
+    waiting::check(manifest, found);
     let (machine_cidr, network) = network::resolve(spec, found);
     subnets::check(manifest, machine_cidr, found);
     let images = images::Images::new(spec, found);

@@ -51,10 +51,11 @@ impl<'a> Survey<'a, '_> {
         if field.status != Status::Honoured && asks_for_nothing(&value, field) {
             return;
         }
-        let obsolete = |reason: &str| {
-            let severity = if field.warns { Severity::Warning } else { Severity::Note };
-            value.about_key(severity, "obsolete", format!("is obsolete: {reason}"))
-        };
+        let severity = if field.warns { Severity::Warning } else { Severity::Note };
+        if let Some(reason) = field.waits.filter(|_| !asks_for_nothing(&value, field)) {
+            self.found.push(value.about_key(severity, "no-effect-yet", format!("has no effect yet: {reason}")));
+        }
+        let obsolete = |reason: &str| value.about_key(severity, "obsolete", format!("is obsolete: {reason}"));
         match field.status {
             Status::Obsolete(reason) => self.found.push(obsolete(reason)),
             _ if field.is_gone_from(self.kubernetes) => {

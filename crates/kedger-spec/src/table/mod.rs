@@ -82,8 +82,10 @@ pub struct Field {
     pub shape: Type,
     /// Its own, or else its section's.
     pub status: Status,
-    /// Whether passing over an obsolete value could surprise, so that it earns a warning and not a note.
+    /// Whether passing over an obsolete or waiting value could surprise, so that it earns a warning and not a note.
     pub warns: bool,
+    /// What an honoured field waits for, when it is kept and checked for a job that kedger does not have yet.
+    pub waits: Option<&'static str>,
     /// Values that ask for what kedger does anyway, and so are honoured whatever the status.
     pub accepts: Vec<&'static str>,
     /// The only values allowed, if any are listed.
