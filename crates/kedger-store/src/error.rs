@@ -17,6 +17,9 @@ pub enum StoreError {
     /// The file system refused a step.
     #[error("cannot {step} {}: {cause}", path.display())]
     Io { step: &'static str, path: PathBuf, cause: io::Error },
+    /// A call to the store's server failed.
+    #[error("{call} on {place} failed: {cause}; {remedy}")]
+    Remote { call: &'static str, place: String, cause: String, remedy: String },
     /// A folder's write lock did not come free.
     #[error(
         "another process has kept {} locked for {seconds} s; find it with `lslocks`, and resume or end it",
@@ -45,7 +48,8 @@ impl StoreError {
         matches!(self, Self::Conflict { .. })
     }
 
-    pub(crate) fn io(step: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+    /// For `map_err`, on a step in the file system.
+    pub fn io(step: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { step, path: path.to_owned(), cause }
     }
 }

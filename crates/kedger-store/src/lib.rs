@@ -13,6 +13,7 @@ mod store;
 
 pub use backend::{Access, Backend, Etag, Expect, Versioned};
 pub use error::StoreError;
+pub use file::install_file;
 pub use key::Key;
 pub use lease::{Holder, Lease, LeaseError};
 pub use location::{Location, LocationError};

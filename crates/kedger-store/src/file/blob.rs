@@ -27,8 +27,12 @@ pub(super) fn get(root: &Path, key: &Key, destination: &Path) -> Result<bool, St
     let Some(content) = present(File::open(&path), "read", &path)? else {
         return Ok(false);
     };
-    let folder = destination.parent().unwrap_or(destination).join(".");
-    copy(content, &folder, destination).map(|()| true)
+    install_file(content, destination).map(|()| true)
+}
+
+/// Copies the rest of `content` over `destination`, atomically, and clears what killed copies left beside it.
+pub fn install_file(content: File, destination: &Path) -> Result<(), StoreError> {
+    copy(content, &destination.parent().unwrap_or(destination).join("."), destination)
 }
 
 fn copy(mut content: File, folder: &Path, destination: &Path) -> Result<(), StoreError> {

@@ -13,6 +13,8 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 
+pub use blob::install_file;
+
 use crate::{Access, Backend, Etag, Expect, Key, Location, StoreError, Versioned};
 
 pub(crate) struct FileBackend {
