@@ -1,8 +1,11 @@
 //! Deletes a cluster. It reads no manifest, so that a broken one never keeps machines alive.
 
+use std::time::Duration;
+
 use kedger_cloud::Plan;
 use kedger_state::{ClusterRecord, ClusterStore, Folder, Trust};
 use kedger_store::Lease;
+use tokio::time::Instant;
 
 use crate::kubeconfig::KubeconfigFile;
 use crate::{Context, Error, catalog};
@@ -35,12 +38,41 @@ pub struct Deleted {
     pub kubeconfig_error: Option<Error>,
 }
 
+/// How to delete. By default, resources that outlast their deletion are an error at once.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Options {
+    /// Deletes only the stored state, and so refuses a cluster that has resources.
+    pub unregister: bool,
+    /// How long to keep deleting resources that are still there.
+    pub wait: Duration,
+    /// The time between two rounds.
+    pub interval: Duration,
+    /// How many rounds in a row may remove nothing, or 0 for any number.
+    pub idle_rounds: u32,
+}
+
+/// Refuses to forget a cluster that has resources: its record is the only proof of whose they are.
+pub async fn check_unregistering(context: &Context, name: &str) -> Result<(), Error> {
+    match preview(context, name).await?.steps.len() {
+        0 => Ok(()),
+        count => Err(Error::refused(
+            format!("--unregister would leave {count} resources of {name} that nothing could delete afterwards"),
+            "leave out --unregister to delete them too",
+        )),
+    }
+}
+
 /// Deletes the resources, the kubeconfig's entries and the stored state, in that order.
-pub async fn delete(context: &Context, name: &str, kubeconfig: Option<&KubeconfigFile>) -> Result<Deleted, Error> {
+pub async fn delete(
+    context: &Context,
+    name: &str,
+    kubeconfig: Option<&KubeconfigFile>,
+    options: Options,
+) -> Result<Deleted, Error> {
     let store = catalog::cluster_store(&context.store, name)?;
     find(&store).await?;
     let lease = Lease::acquire(store.store(), store.lease_key()?, "delete cluster").await?;
-    if let Err(error) = delete_resources(context, &store, &lease).await {
+    if let Err(error) = delete_resources(context, &store, &lease, options).await {
         let _ = lease.release().await;
         return Err(error);
     }
@@ -52,7 +84,15 @@ pub async fn delete(context: &Context, name: &str, kubeconfig: Option<&Kubeconfi
     Ok(deleted)
 }
 
-async fn delete_resources(context: &Context, store: &ClusterStore, lease: &Lease) -> Result<(), Error> {
+async fn delete_resources(
+    context: &Context,
+    store: &ClusterStore,
+    lease: &Lease,
+    options: Options,
+) -> Result<(), Error> {
+    if options.unregister {
+        check_unregistering(context, store.name()).await?;
+    }
     let mark = |record: Option<ClusterRecord>| Some(ClusterRecord { deleting: true, ..record? });
     let Some(record) = store.modify(mark).await? else {
         return Ok(());
@@ -60,16 +100,25 @@ async fn delete_resources(context: &Context, store: &ClusterStore, lease: &Lease
     let Some(provider) = context.existing_provider(store, &record)? else {
         return Ok(());
     };
-    let plan = Plan::teardown(&provider.observe().await?.resources)?;
-    lease.check().await?;
-    context.execute(&plan, &*provider).await?;
+    let (started, mut idle_rounds) = (Instant::now(), 0);
+    loop {
+        let before = provider.observe().await?.resources;
+        lease.check().await?;
+        context.execute(&Plan::teardown(&before)?, &*provider).await?;
 
-    // The record holds the id that proves ownership, so it stays while anything carries that id.
-    let left: Vec<String> = provider.observe().await?.resources.iter().map(|it| it.resource.key.to_string()).collect();
-    if left.is_empty() {
-        return Ok(());
+        // The record holds the id that proves ownership, so it stays while anything carries that id.
+        let left = provider.observe().await?.resources;
+        if left.is_empty() {
+            return Ok(());
+        }
+        idle_rounds = if left.len() < before.len() { 0 } else { idle_rounds + 1 };
+        let time_left = options.wait.saturating_sub(started.elapsed());
+        if time_left.is_zero() || (1..=idle_rounds).contains(&options.idle_rounds) {
+            let left: Vec<String> = left.iter().map(|it| it.resource.key.to_string()).collect();
+            return Err(Error::refused(format!("these are still there: {}", left.join(", ")), "run the command again"));
+        }
+        tokio::time::sleep(options.interval.min(time_left)).await;
     }
-    Err(Error::refused(format!("these are still there: {}", left.join(", ")), "run the command again"))
 }
 
 /// The record goes after the manifest, which without it would look like one of kOps'.

@@ -93,12 +93,45 @@ impl KubeconfigFile {
         Some(self.read().ok()?.get("current-context")?.as_str()?.to_owned())
     }
 
+    /// The API's URL in the context that has this name.
+    pub fn server(&self, context: &str) -> Result<String, Error> {
+        let document = self.read()?;
+        let named = |list: &str, name: &str| document[list].as_array()?.iter().find(|entry| entry["name"] == name);
+        let cluster = named("contexts", context).and_then(|it| named("clusters", it["context"]["cluster"].as_str()?));
+        cluster.and_then(|it| it["cluster"]["server"].as_str()).map(str::to_owned).ok_or_else(|| {
+            Error::refused(
+                format!("the kubeconfig {} has no server for the context {context}", self.0.display()),
+                format!("run `kedger export kubeconfig {context}`, or give the URL with --api-server"),
+            )
+        })
+    }
+
+    /// Checks that the file has a user of this name.
+    pub fn require_user(&self, user: &str) -> Result<(), Error> {
+        if self.read()?["users"].as_array().is_some_and(|users| users.iter().any(|it| it["name"] == user)) {
+            return Ok(());
+        }
+        Err(Error::refused(
+            format!("the kubeconfig {} has no user {user:?}", self.0.display()),
+            "add it with `kubectl config set-credentials`, or use --admin",
+        ))
+    }
+
     /// Adds or replaces one cluster's entries, and keeps all others.
     pub fn merge(&self, kubeconfig: Kubeconfig) -> Result<Merged, Error> {
+        self.merge_as(kubeconfig, None)
+    }
+
+    /// The same, with a context that signs in as one of the file's own users.
+    pub fn merge_as(&self, kubeconfig: Kubeconfig, user: Option<&str>) -> Result<Merged, Error> {
         let mut merged = Merged::default();
         self.change(|document| {
             let kubeconfig = Kubeconfig { name: kubeconfig.name_in(&document), ..kubeconfig };
-            let document = kubeconfig.merge_into(document).map_err(|error| self.failure("use", &error))?;
+            let mut document = kubeconfig.merge_into(document).map_err(|error| self.failure("use", &error))?;
+            let mut contexts = document["contexts"].as_array_mut().into_iter().flatten();
+            if let Some((user, context)) = user.zip(contexts.find(|it| it["name"] == *kubeconfig.name)) {
+                context["context"]["user"] = user.into();
+            }
             let named =
                 |list: &str, name: &Value| document[list].as_array()?.iter().find(|entry| entry["name"] == *name);
             let user =

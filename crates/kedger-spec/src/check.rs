@@ -52,6 +52,10 @@ pub fn check(inputs: &[Input], unknown: UnknownFields, run_on: Option<Cloud>) ->
         };
         found.0.extend(findings.into_iter().filter(|finding| !mistyped.explains(finding)));
     }
+    // What seems absent may be in a document that could not be read.
+    if found.iter().any(|found| matches!(found.code, "syntax" | "encoding" | "limit")) {
+        found.0.retain(|found| found.code != "absent");
+    }
     let order: HashMap<&str, usize> = inputs.iter().enumerate().map(|(index, input)| (&*input.name, index)).collect();
     found.0.sort_by_key(|it| it.place.as_ref().map(|at| (order.get(&*at.source.name).copied(), at.span.start)));
     Report { clusters, groups, diagnostics: found }
@@ -92,7 +96,7 @@ fn with_cluster(manifest: &Manifest, run_on: Option<Cloud>) -> Vec<Diagnostic> {
     let help = "`update` needs it: give its file too, unless it is stored already";
     let soften = |found: Diagnostic| match (found.code, &found.field) {
         ("incomplete", None) if manifest.groups.is_empty() => Some(Diagnostic {
-            message: format!("the instance groups of the cluster {} are not in these files", manifest.cluster.name()),
+            message: "this cluster's instance groups are not in these files".to_owned(),
             ..absent(found, Severity::Note).with_help("give their files too, to check them together")
         }),
         ("unknown-group", _) if manifest.groups.is_empty() => None,

@@ -2,9 +2,11 @@
 
 use clap::{Parser, Subcommand};
 
+use crate::commands::upgrade_cluster;
 use crate::commands::{
-    create, delete, export_kubeconfig, get, node, replace, update_cluster, validate_cluster, version,
+    create, delete, edit, export_kubeconfig, get, node, replace, update_cluster, validate_cluster, version,
 };
+use crate::commands::{check, completion, explain, schema};
 use crate::error::{CliError, Outcome};
 use crate::globals::Globals;
 
@@ -20,16 +22,26 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Check(check::Args),
+    Completion(completion::Args),
     Create(create::Args),
     Delete(delete::Args),
+    /// Change a stored manifest
+    #[command(subcommand)]
+    Edit(edit::Command),
+    Explain(explain::Args),
     /// Export a cluster's configuration
     #[command(subcommand)]
     Export(Export),
     Get(get::Args),
     Replace(replace::Args),
+    Schema(schema::Args),
     /// Bring a cluster in line with its manifest
     #[command(subcommand)]
     Update(Update),
+    /// Bring a manifest to a newer Kubernetes
+    #[command(subcommand)]
+    Upgrade(Upgrade),
     /// Check a cluster's health
     #[command(subcommand)]
     Validate(Validate),
@@ -50,6 +62,11 @@ enum Update {
 }
 
 #[derive(Subcommand)]
+enum Upgrade {
+    Cluster(upgrade_cluster::Args),
+}
+
+#[derive(Subcommand)]
 enum Validate {
     Cluster(validate_cluster::Args),
 }
@@ -59,12 +76,18 @@ impl Cli {
         let globals = &self.globals;
         globals.start_logging(matches!(self.command, Command::Node(_)));
         let done = match self.command {
+            Command::Check(args) => return args.run(),
+            Command::Completion(args) => args.run(),
             Command::Create(args) => args.run(globals).await,
             Command::Delete(args) => args.run(globals).await,
+            Command::Edit(command) => command.run(globals).await,
+            Command::Explain(args) => args.run(),
             Command::Export(Export::Kubeconfig(args)) => args.run(globals).await,
             Command::Get(args) => args.run(globals).await,
             Command::Replace(args) => args.run(globals).await,
+            Command::Schema(args) => args.run(),
             Command::Update(Update::Cluster(args)) => args.run(globals).await,
+            Command::Upgrade(Upgrade::Cluster(args)) => args.run(globals).await,
             Command::Validate(Validate::Cluster(args)) => return args.run(globals).await,
             Command::Version(args) => args.run(globals).await,
             Command::Node(command) => command.run(globals).await,

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use kedger_spec::{Input, Object, UnknownFields};
+use kedger_spec::{Input, Object, Severity, UnknownFields};
 
 use crate::error::CliError;
 use crate::ui;
@@ -32,10 +32,11 @@ impl From<Validate> for UnknownFields {
 
 /// Reads files, or stdin for `-`.
 pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, CliError> {
-    paths.iter().map(|path| input(path)).collect()
+    paths.iter().map(|path| read(path, "give -f the path of a manifest, or - for stdin")).collect()
 }
 
-fn input(path: &Path) -> Result<Input, CliError> {
+/// Reads one file, or stdin for `-`. `help` says what to give instead of one that cannot be read.
+pub fn read(path: &Path, help: &str) -> Result<Input, CliError> {
     let mut bytes = Vec::new();
     let (name, read) = if path == Path::new("-") {
         ("<stdin>".to_owned(), std::io::stdin().take(MOST_BYTES).read_to_end(&mut bytes))
@@ -45,9 +46,7 @@ fn input(path: &Path) -> Result<Input, CliError> {
             std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)),
         )
     };
-    read.map_err(|error| {
-        CliError::new(format!("cannot read {name}: {error}"), "give -f the path of a manifest, or - for stdin")
-    })?;
+    read.map_err(|error| CliError::new(format!("cannot read {name}: {error}"), help))?;
     Ok(Input { name, bytes })
 }
 
@@ -55,7 +54,14 @@ fn input(path: &Path) -> Result<Input, CliError> {
 pub fn objects(inputs: &[Input], validate: Validate) -> Result<Vec<Object>, CliError> {
     let reading = kedger_spec::read(inputs, validate.into());
     if reading.diagnostics.has_errors() {
-        return Err(reading.diagnostics.into());
+        // Faults across fields come in the same round. Which cloud is right, only the command knows.
+        let mut found = kedger_spec::check(inputs, validate.into(), None).diagnostics;
+        found.0.retain(|found| {
+            let is_cloud_unnamed =
+                found.code == "missing-field" && found.field.as_deref() == Some("spec.cloudProvider");
+            (found.severity == Severity::Error && !is_cloud_unnamed) || reading.diagnostics.0.contains(found)
+        });
+        return Err(found.into());
     }
     if reading.objects.is_empty() {
         let names: Vec<&str> = inputs.iter().map(|input| &*input.name).collect();

@@ -3,15 +3,17 @@
 mod cli;
 mod clouds;
 mod commands;
+mod editor;
 mod error;
 mod files;
 mod globals;
+mod kops;
 mod ui;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use error::{CliError, Outcome};
 
@@ -34,7 +36,9 @@ fn main() -> ExitCode {
 }
 
 fn run(args: &[OsString]) -> Result<Outcome, CliError> {
-    let cli = match cli::Cli::try_parse_from(args) {
+    let translated = kops::translate(&cli::Cli::command(), args)?;
+    translated.notes.iter().for_each(|note| ui::say(format_args!("note: {note}")));
+    let cli = match cli::Cli::try_parse_from(translated.arguments) {
         Ok(cli) => cli,
         Err(help) if !help.use_stderr() => return ui::print(help.render()).map(|()| Outcome::Done),
         Err(error) => return Err(CliError::Usage(error)),

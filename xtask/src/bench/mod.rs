@@ -1,5 +1,6 @@
 //! `cargo xtask bench`. docs/benchmarks.md says what is measured.
 
+mod check;
 mod create;
 
 use std::path::{Path, PathBuf};
@@ -20,11 +21,12 @@ struct Benchmark {
 }
 
 const BENCHMARKS: &[Benchmark] = &[
+    Benchmark { name: "check", run: check::run },
     Benchmark { name: "create", run: create::on_a_used_host },
     Benchmark { name: "first-create", run: create::on_a_fresh_host },
 ];
 
-/// Time real clusters, and print a table of medians and spreads
+/// Time commands and real clusters, and print a table of medians and spreads
 #[derive(clap::Args)]
 pub struct Args {
     /// Only these benchmarks
@@ -70,7 +72,8 @@ fn summary(mut seconds: Vec<f64>) -> String {
     seconds.sort_by(f64::total_cmp);
     let last = seconds.len() - 1;
     let median = seconds[last / 2].midpoint(seconds[last.div_ceil(2)]);
-    format!("{median:.1} s | {:.1} s | {:.1} s", seconds[0], seconds[last])
+    let digits = if median < 1.0 { 3 } else { 1 };
+    format!("{median:.digits$} s | {:.digits$} s | {:.digits$} s", seconds[0], seconds[last])
 }
 
 #[cfg(test)]
@@ -79,6 +82,7 @@ mod tests {
 
     #[test]
     fn the_median_is_the_middle_or_between_the_middle_two() {
+        assert_eq!(summary(vec![0.0123]), "0.012 s | 0.012 s | 0.012 s");
         assert_eq!(summary(vec![4.0]), "4.0 s | 4.0 s | 4.0 s");
         assert_eq!(summary(vec![9.0, 1.0, 2.0]), "2.0 s | 1.0 s | 9.0 s");
         assert_eq!(summary(vec![9.0, 1.0, 2.0, 3.0]), "2.5 s | 1.0 s | 9.0 s");

@@ -1,6 +1,9 @@
 //! `cargo xtask conformance`: checks kedger against reference files that are kept outside the project.
 
+mod manifests;
+mod create_cluster;
 mod minimal_aws;
+mod statuses;
 
 use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
@@ -16,7 +19,10 @@ struct Suite {
     run: fn(&Path, &Path),
 }
 
-const SUITES: &[Suite] = &[Suite { name: "minimal-aws", run: minimal_aws::run }];
+const SUITES: &[Suite] = &[
+    Suite { name: "fields", run: statuses::fields },
+    Suite { name: "commands", run: statuses::commands },
+    Suite { name: "manifests", run: manifests::run },Suite { name: "create-cluster", run: create_cluster::run }, Suite { name: "minimal-aws", run: minimal_aws::run }];
 
 /// Check kedger against a folder of reference files
 #[derive(clap::Args)]

@@ -58,7 +58,7 @@ fn facts(field: &Field) -> Vec<(&'static str, String)> {
         (Some(since), Some(until)) => Some(format!("Kubernetes {since} to {until}")),
         (Some(since), None) => Some(format!("Kubernetes {since} and newer")),
         (None, Some(until)) => Some(format!("Kubernetes {until} and older")),
-        (None, None) => None,
+        (None, None) => field.gone.then(|| "none that kedger runs".to_owned()),
     };
     let has_switch = field.children.iter().any(|child| child.name == "enabled");
     let is_refused = matches!(field.status, Status::NotSupported(_));

@@ -45,15 +45,13 @@ impl<'a> Survey<'a, '_> {
     }
 
     fn field(&mut self, value: Cursor<'a>, field: &Field) {
-        if value.scalar().is_some_and(|text| !field.choices.is_empty() && !field.choices.contains(&text.as_str())) {
-            self.found.push(value.invalid("one of its choices", format!("write one of {}", field.choices.join(", "))));
-        }
+        self.choice(&value, field);
         if field.status != Status::Honoured && asks_for_nothing(&value, field) {
             return;
         }
         let severity = if field.warns { Severity::Warning } else { Severity::Note };
         if let Some(reason) = field.waits.filter(|_| !asks_for_nothing(&value, field)) {
-            self.found.push(value.about_key(severity, "no-effect-yet", format!("has no effect yet: {reason}")));
+            return self.found.push(value.about_key(severity, "no-effect-yet", format!("has no effect yet: {reason}")));
         }
         let obsolete = |reason: &str| value.about_key(severity, "obsolete", format!("is obsolete: {reason}"));
         match field.status {
@@ -71,8 +69,27 @@ impl<'a> Survey<'a, '_> {
                 let blocker = value.about_key(Severity::Blocker, "not-supported", "is not supported yet");
                 self.found.push(blocker.with_help(way_round));
             }
-            Status::AwsOnly if !sets_an_exception(&value, field) => self.aws_only(value),
+            Status::AwsOnly if !sets_an_exception(&value, field) => {
+                self.choices_below(&value, field);
+                self.aws_only(value);
+            }
             _ => sections(&value, field).iter().for_each(|section| self.section(section, &field.children)),
+        }
+    }
+
+    fn choice(&mut self, value: &Cursor, field: &Field) {
+        if value.scalar().is_some_and(|text| !field.choices.is_empty() && !field.choices.contains(&text.as_str())) {
+            self.found.push(value.invalid("one of its choices", format!("write one of {}", field.choices.join(", "))));
+        }
+    }
+
+    /// Checks the values inside a section that is otherwise reported as a whole.
+    fn choices_below(&mut self, value: &Cursor, field: &Field) {
+        for section in sections(value, field) {
+            for (below, child) in field.children.iter().filter_map(|child| Some((section.find(child.name)?, child))) {
+                self.choice(&below, child);
+                self.choices_below(&below, child);
+            }
         }
     }
 

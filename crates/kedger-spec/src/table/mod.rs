@@ -100,6 +100,8 @@ pub struct Field {
     pub since: Option<Version>,
     /// The last one, likewise.
     pub until: Option<Version>,
+    /// Whether Kubernetes removed the setting before the oldest version that kedger runs.
+    pub gone: bool,
     /// The fields of a section, or of each item of a list of sections.
     pub children: Vec<Field>,
 }
@@ -112,7 +114,7 @@ impl Field {
 
     /// Whether the setting was removed in or before `kubernetes`.
     pub fn is_gone_from(&self, kubernetes: Version) -> bool {
-        self.until.is_some_and(|until| Version { patch: 0, ..kubernetes } > until)
+        self.gone || self.until.is_some_and(|until| Version { patch: 0, ..kubernetes } > until)
     }
 }
 

@@ -67,6 +67,7 @@ impl Sections {
             default: None,
             since: None,
             until: None,
+            gone: false,
             children: Vec::new(),
         };
         for word in words {
@@ -77,6 +78,7 @@ impl Sections {
                 ("obsolete", "") => field.status = Status::Obsolete(reason()?),
                 ("unsupported", "") => field.status = Status::NotSupported(reason()?),
                 ("waits", "") => field.waits = Some(reason()?),
+                ("gone", "") => field.gone = true,
                 ("warn", "") => field.warns = true,
                 ("selects", "") => field.selects = true,
                 ("accepts", values) => field.accepts = values.split(',').collect(),
@@ -104,6 +106,7 @@ impl Sections {
             field.children = self.block(self.section(section)?, field.status)?;
         }
         field.children.extend(self.block(below, field.status)?);
+        field.children.iter_mut().for_each(|child| child.waits = child.waits.or(field.waits));
         Ok(field)
     }
 }

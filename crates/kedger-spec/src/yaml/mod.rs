@@ -1,5 +1,6 @@
 //! YAML, in and out. Nothing here knows what a manifest is.
 
+mod advice;
 mod decode;
 mod documents;
 mod emit;

@@ -149,7 +149,7 @@ impl<'a> Builder<'a> {
             Ok((event, span)) => Some((event, self.locator.position(span))),
             Err(error) => {
                 let position = self.locator.position(Span::empty(*error.marker()));
-                let help = "indent with spaces, and quote values that hold `: ` or start with a symbol";
+                let help = super::advice::for_syntax(&self.source.text, position.start);
                 self.stop("syntax", position, format!("this is not valid YAML: {}", error.info()), help)
             }
         }

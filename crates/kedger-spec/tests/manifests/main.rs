@@ -1,9 +1,16 @@
 //! The crate through its public API.
 
+mod checking;
+mod aws;
 mod editing;
+mod extras;
+mod machines;
+mod new_cluster;
 mod reading;
+mod reference;
 mod resolving;
 mod table;
+mod upgrading;
 mod writing;
 
 use kedger_spec::{

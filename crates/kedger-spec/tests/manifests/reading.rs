@@ -119,6 +119,16 @@ fn unusable_inputs_give_no_object() {
 }
 
 #[test]
+fn traces_of_pasting_are_named() {
+    for (text, cause) in
+        [(HEAD.replacen(": ", ":\u{a0}", 1), "no-break"), (format!("```yaml\n{HEAD}```\n"), "Markdown")]
+    {
+        let found = read_one(text).diagnostics.to_string();
+        assert!(found.contains(cause), "{found}");
+    }
+}
+
+#[test]
 fn untyped_input_is_one_document_or_none() {
     assert_eq!(yaml_to_json(&input("# nothing")), Ok(Value::Null));
     assert_eq!(yaml_to_json(&input("{a: yes, b: 007, c: 7}")), Ok(json!({"a": true, "b": "007", "c": 7})));

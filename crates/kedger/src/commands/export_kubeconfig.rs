@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use kedger_ops::Context;
 use kedger_ops::kubeconfig::{self, KubeconfigFile, Request};
-use kedger_ops::{Context, catalog};
 
 use crate::error::CliError;
 use crate::globals::{self, Globals};
@@ -38,13 +38,16 @@ pub struct Access {
     /// Reach the API at this URL
     #[arg(long, value_name = "URL")]
     api_server: Option<String>,
+    /// Sign in as this user, which the kubeconfig already has
+    #[arg(long, value_name = "NAME", conflicts_with = "admin")]
+    pub user: Option<String>,
 }
 
 impl Access {
-    pub fn request(self) -> Request {
+    pub fn request(&self) -> Request {
         let admin =
             self.admin.map(|lifetime| lifetime.unwrap_or(ADMIN_LIFETIME)).filter(|lifetime| !lifetime.is_zero());
-        Request { admin, api_server: self.api_server }
+        Request { admin, api_server: self.api_server.clone() }
     }
 }
 
@@ -52,19 +55,27 @@ impl Args {
     pub async fn run(self, globals: &Globals) -> Result<(), CliError> {
         let context = globals.context()?;
         let names = match self.all {
-            true => catalog::names(&context.store).await?,
+            true => globals::own_clusters(&context.store).await?,
             false => vec![globals.cluster(&context, self.cluster.as_deref()).await?],
         };
         let (request, file) = (self.access.request(), globals::kubeconfig_file(self.kubeconfig)?);
+        let user = self.access.user.as_deref();
+        user.map_or(Ok(()), |user| file.require_user(user))?;
         for name in names {
-            export(&context, &name, &request, &file).await?;
+            export(&context, &name, &request, user, &file).await?;
         }
         Ok(())
     }
 }
 
-pub async fn export(context: &Context, name: &str, request: &Request, file: &KubeconfigFile) -> Result<(), CliError> {
-    let merged = file.merge(kubeconfig::build(context, name, request).await?)?;
+pub async fn export(
+    context: &Context,
+    name: &str,
+    request: &Request,
+    user: Option<&str>,
+    file: &KubeconfigFile,
+) -> Result<(), CliError> {
+    let merged = file.merge_as(kubeconfig::build(context, name, request).await?, user)?;
     if merged.context != name {
         ui::say(format_args!("Your kubeconfig's entries named {name} are for another cluster, and were left alone."));
     }

@@ -1,11 +1,18 @@
 //! One file for each command.
 
+pub mod api_address;
+pub mod check;
+pub mod completion;
 pub mod create;
 pub mod delete;
+pub mod edit;
+pub mod explain;
 pub mod export_kubeconfig;
 pub mod get;
 pub mod node;
 pub mod replace;
+pub mod schema;
 pub mod update_cluster;
+pub mod upgrade_cluster;
 pub mod validate_cluster;
 pub mod version;

@@ -33,6 +33,12 @@ impl Args {
         let options = update::Options { launch_now: self.launch_now };
         if self.yes {
             let request = self.access.request();
+            if let Some(user) = self.access.user.as_deref() {
+                let file = globals::kubeconfig_file(None)?;
+                file.require_user(user)?;
+                apply(&context, &name, options, None).await?;
+                return export_kubeconfig::export(&context, &name, &request, Some(user), &file).await;
+            }
             let wanted = self.create_kube_config || request.admin.is_some();
             return apply(&context, &name, options, wanted.then_some(request)).await;
         }
@@ -58,7 +64,7 @@ pub async fn apply(
         ui::line(format_args!("Cluster changes have been applied to {name}"))?;
     }
     if let Some(request) = export {
-        export_kubeconfig::export(context, name, &request, &globals::kubeconfig_file(None)?).await?;
+        export_kubeconfig::export(context, name, &request, None, &globals::kubeconfig_file(None)?).await?;
     }
     if !update.is_empty() {
         ui::say(format_args!("To wait until it is ready, run: kedger validate cluster {name} --wait 10m"));

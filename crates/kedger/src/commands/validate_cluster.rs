@@ -1,5 +1,6 @@
 //! `kedger validate cluster`.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use kedger_cluster::health::Verdict;
@@ -7,8 +8,10 @@ use kedger_ops::catalog::{self, Stored};
 use kedger_ops::validate::{self, Options};
 use kedger_spec::parse_duration;
 
+use crate::commands::api_address::ApiAddress;
 use crate::error::{CliError, Outcome};
 use crate::globals::Globals;
+use crate::ui;
 use crate::ui::format::Format;
 use crate::ui::table::{self, cell};
 
@@ -30,9 +33,11 @@ pub struct Args {
     /// How many workers of each group may be unready
     #[arg(long, value_name = "N", default_value_t = 0)]
     max_unready_nodes: usize,
-    /// Reach the API at this URL
-    #[arg(long, value_name = "URL")]
-    api_server: Option<String>,
+    #[command(flatten)]
+    api: ApiAddress,
+    /// The file that --use-kubeconfig reads; by default the one that kubectl uses
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
     /// The form of the result
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -43,7 +48,11 @@ impl Args {
         let context = globals.context()?;
         let name = globals.cluster(&context, self.cluster.as_deref()).await?;
         let stored = catalog::load(&context.store, &name).await?;
-        let Self { wait, count, interval, max_unready_nodes, api_server, .. } = self;
+        if self.kubeconfig.is_some() && !self.api.use_kubeconfig {
+            ui::say("note: --kubeconfig is read only with --use-kubeconfig, as validate makes its own credential");
+        }
+        let api_server = self.api.resolve(&name, self.kubeconfig)?;
+        let Self { wait, count, interval, max_unready_nodes, .. } = self;
         let options =
             Options { wait: wait.filter(|wait| !wait.is_zero()), count, interval, max_unready_nodes, api_server };
         let verdict = validate::validate(&context, &stored, &options).await?;

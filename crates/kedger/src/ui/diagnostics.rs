@@ -12,6 +12,16 @@ pub fn show(diagnostics: &Diagnostics) {
     }
 }
 
+/// The same with the place of each note, for findings that span many files.
+pub fn show_with_places(diagnostics: &Diagnostics) {
+    for diagnostic in diagnostics {
+        match diagnostic.place.as_ref().filter(|_| diagnostic.severity == Severity::Note) {
+            Some(place) => say(format_args!("{}: {}", one_line(&place.to_string()), render(diagnostic))),
+            None => say(render(diagnostic)),
+        }
+    }
+}
+
 /// Shows why a manifest is refused. Notes would only bury that.
 pub fn show_refusal(diagnostics: &Diagnostics) {
     for diagnostic in diagnostics.iter().filter(|diagnostic| diagnostic.severity != Severity::Note) {

@@ -1,9 +1,19 @@
 //! Commands that start no machine. They too run in a sandbox: run `cargo xtask test`.
 
+mod check;
 mod create;
+mod create_cluster;
+mod editing;
 mod exits;
 mod get;
+mod get_assets;
+mod habits;
+mod kops_store;
 mod previews;
+mod releases;
+mod s3;
+mod secrets;
+mod upgrade;
 mod variables;
 
 use std::collections::BTreeMap;

@@ -3,6 +3,7 @@
 use kedger_ops::instances::{self, Row};
 use serde_json::{Value, json};
 
+use crate::commands::api_address::ApiAddress;
 use crate::error::CliError;
 use crate::globals::Globals;
 use crate::ui::format::Format;
@@ -15,16 +16,15 @@ use crate::ui::{self, table};
 pub struct Args {
     /// The cluster's name
     cluster: Option<String>,
-    /// Reach the API at this URL
-    #[arg(long, value_name = "URL")]
-    api_server: Option<String>,
+    #[command(flatten)]
+    api: ApiAddress,
 }
 
 impl Args {
     pub async fn run(self, globals: &Globals, format: Format) -> Result<(), CliError> {
         let context = globals.context()?;
         let name = globals.cluster(&context, self.cluster.as_deref()).await?;
-        let listing = instances::list(&context, &name, self.api_server).await?;
+        let listing = instances::list(&context, &name, self.api.resolve(&name, None)?).await?;
         if let Some(error) = &listing.api_error {
             ui::say(format_args!("warning: Node names are left out: {error}"));
         }

@@ -1,0 +1,31 @@
+//! kOps' command lines.
+
+use crate::{NAME, files, sandbox_with_manifest};
+
+#[test]
+fn what_kedger_lacks_is_refused_by_name_and_changes_nothing() {
+    let sandbox = sandbox_with_manifest();
+    let before = files(&sandbox);
+    for (command, cause) in [
+        ("rolling-update cluster --yes --force", "`rolling-update cluster` is not supported yet"),
+        ("toolbox addons list", "`toolbox addons list` is not needed"),
+        ("update cluster --yes --phase network", "`update cluster --phase` is not supported yet"),
+        ("update cluster --yes --user nobody", "has no user \"nobody\""),
+        ("delete cluster --yes --external", "`delete cluster --external` is not needed"),
+        ("validate cluster --use-kubeconfig --kubeconfig mine", "mine has no server"),
+    ] {
+        assert_eq!(sandbox.cluster(NAME).kedger(command).exits(1).says(cause).says("help: ").stdout, "");
+    }
+    assert_eq!(files(&sandbox), before);
+}
+
+#[test]
+fn flags_that_scripts_pass_work() {
+    let sandbox = sandbox_with_manifest();
+    let cluster = sandbox.cluster(NAME);
+    let preview = cluster.kedger("update cluster --target=direct --allow-kops-downgrade --yes=false").ok();
+    preview.prints("Must specify --yes").says("note: `update cluster --allow-kops-downgrade` is not needed");
+    cluster.kedger("delete clusters --yes --yes=false").ok().prints("Must specify --yes");
+    cluster.kedger("delete cluster --unregister --wait 5m --interval 1s --yes=true").ok().prints("Deleted cluster");
+    assert_eq!(sandbox.stored_clusters(), [""; 0]);
+}
