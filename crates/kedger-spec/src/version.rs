@@ -24,6 +24,11 @@ impl Version {
     pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
         Self { major, minor, patch }
     }
+
+    /// Without the patch number, such as `1.34`.
+    pub fn minor_name(self) -> String {
+        format!("{}.{}", self.major, self.minor)
+    }
 }
 
 impl FromStr for Version {

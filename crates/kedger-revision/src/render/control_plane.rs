@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{File, Machine, Rendering, Unit, with_settings};
 use crate::Revision;
 use crate::layout::{Etcd, authority, certificate, internal_api_name, key, kubeconfig, leaf, public_key, unit};
+use crate::secrets::ENCRYPTION_CONFIG;
 
 const SCHEDULER_CONFIG: &str = "/etc/kedger/kube-scheduler.json";
 
@@ -43,20 +44,29 @@ fn api_server(revision: &Revision, settings: &ControlPlane, machine: &Machine) -
         .flag("kubelet-client-certificate", certificate(leaf::API_TO_KUBELET))
         .flag("kubelet-client-key", key(leaf::API_TO_KUBELET))
         .flag("requestheader-client-ca-file", certificate(authority::FRONT_PROXY))
-        .flag("requestheader-allowed-names", leaf::FRONT_PROXY)
         .flag("requestheader-username-headers", "X-Remote-User")
         .flag("requestheader-group-headers", "X-Remote-Group")
         .flag("requestheader-extra-headers-prefix", "X-Remote-Extra-")
         .flag("proxy-client-cert-file", certificate(leaf::FRONT_PROXY))
         .flag("proxy-client-key-file", key(leaf::FRONT_PROXY))
         .flag("service-account-issuer", format!("https://{}", internal_api_name(&revision.cluster)))
-        .flag("service-account-key-file", public_key(leaf::SERVICE_ACCOUNT))
         .flag("service-account-signing-key-file", key(leaf::SERVICE_ACCOUNT))
         .flag("service-cluster-ip-range", revision.settings.network.service_cidr);
     if settings.etcd.contains_key(Etcd::EVENTS.name) {
         server = server.flag("etcd-servers-overrides", format!("/events#{}", Etcd::EVENTS.local_url()));
     }
-    server.configured(&settings.api_server)
+    if settings.encryption_config {
+        server = server.flag("encryption-provider-config", ENCRYPTION_CONFIG);
+    }
+    // The user's values add to these, without which aggregated APIs and older tokens would be refused.
+    let mut component = settings.api_server.clone();
+    for (flag, own) in [
+        ("requestheader-allowed-names", leaf::FRONT_PROXY.to_owned()),
+        ("service-account-key-file", public_key(leaf::SERVICE_ACCOUNT)),
+    ] {
+        component.flags.entry(flag.to_owned()).or_default().insert(0, own);
+    }
+    server.configured(&component)
 }
 
 fn controller_manager(revision: &Revision, settings: &Component) -> Unit {

@@ -14,9 +14,12 @@ pub(super) fn resolve(context: &Context, found: &mut Diagnostics) -> ControlPlan
     let mut api_server = build("kubeAPIServer");
     let (controller_manager, scheduler) = (build("kubeControllerManager"), build("kubeScheduler"));
     let written = spec.get("kubeAPIServer");
-    for (name, (value, _)) in component::environment(&written.get("env"), found) {
-        api_server.env.insert(name.to_owned(), value);
+    for (name, (value, item)) in component::environment(&written.get("env"), found) {
+        if !(value.is_empty() && item.get("valueFrom").is_set()) {
+            api_server.env.insert(name.to_owned(), value);
+        }
     }
+    super::service_accounts::complete(&written, &mut api_server, found);
     authorization(spec, &mut api_server, found);
     for plugin in written.get("disableAdmissionPlugins").items() {
         if let Some(name) = plugin.text().filter(|name| lists(&api_server, "enable-admission-plugins", name)) {
@@ -24,13 +27,27 @@ pub(super) fn resolve(context: &Context, found: &mut Diagnostics) -> ControlPlan
             found.push(plugin.error("conflict", format!("disables {name}, which is also enabled"), help));
         }
     }
+    let encryption_config = encryption_config(spec, &mut api_server, found);
     ControlPlane {
         api_server,
         controller_manager,
         scheduler,
         etcd: etcd::components(context, found),
         api_names: api_names(spec, found),
+        encryption_config,
     }
+}
+
+/// As in kOps, the secret wins over a file that the API server's own settings name.
+fn encryption_config(spec: &Cursor, api_server: &mut Component, found: &mut Diagnostics) -> bool {
+    let field = spec.get("encryptionConfig");
+    let is_on = field.bool() == Some(true);
+    if is_on && api_server.flags.remove("encryption-provider-config").is_some() {
+        let predicate =
+            "is true, so the secret encryptionconfig is used in place of kubeAPIServer.encryptionProviderConfig";
+        found.push(field.about(Severity::Warning, "conflict", predicate).with_help("keep one of the two"));
+    }
+    is_on
 }
 
 fn lists(component: &Component, flag: &str, item: &str) -> bool {
