@@ -7,6 +7,14 @@ use kedger_spec::Kind;
 use kedger_spec::table::{self, Field, Status, Target, Type};
 use lab::Sandbox;
 
+/// Flags that Kubernetes has renamed. Their fields set the flag under its present name.
+const RENAMED: [(&str, &str); 4] = [
+    ("admission-control", "enable-admission-plugins"),
+    ("experimental-allowed-unsafe-sysctls", "allowed-unsafe-sysctls"),
+    ("experimental-cluster-signing-duration", "cluster-signing-duration"),
+    ("experimental-encryption-provider-config", "encryption-provider-config"),
+];
+
 pub fn fields(_: &Path, reference: &Path) {
     tally("fields", &rows(reference, "kops/fields.tsv"), |[kind, path, written, flag]| {
         let kinds = [Kind::Cluster, Kind::InstanceGroup, Kind::SshCredential];
@@ -17,7 +25,6 @@ pub fn fields(_: &Path, reference: &Path) {
         }
         check_flag(field, flag)?;
         Ok(match field.status {
-            Status::Honoured if field.gone => "obsolete",
             Status::Honoured if field.waits.is_some() => "honoured, no effect yet",
             Status::Honoured => "honoured",
             Status::AwsOnly => "honoured on AWS",
@@ -44,7 +51,9 @@ fn is_type(shape: &Type, written: &str) -> bool {
 /// An honoured field that sets a flag sets kOps' flag. The others go to a file, or are wired by name.
 fn check_flag(field: &Field, flag: &str) -> Result<(), String> {
     match (field.status, field.target, flag.strip_prefix("--")) {
-        (Status::Honoured, Some(Target::Flag(ours)), Some(theirs)) if ours != theirs => {
+        (Status::Honoured, Some(Target::Flag(ours)), Some(theirs))
+            if ours != theirs && !RENAMED.contains(&(theirs, ours)) =>
+        {
             Err(format!("it sets --{ours}"))
         }
         _ => Ok(()),
