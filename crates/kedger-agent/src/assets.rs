@@ -98,7 +98,7 @@ async fn fetch_from_store_or_source(machine: &Machine, name: &str, sha256: Diges
         });
     };
     let located = Located { name: name.to_owned(), sha256, origin: Origin::Url(source.url) };
-    kedger_assets::fetch(&located, path, 0o600).await?;
+    kedger_assets::fetch_through(&located, path, 0o600, machine.revision.settings.system.proxy.as_ref()).await?;
     if machine.revision.role == Role::ControlPlane
         && let Err(error) = store.put_file(&key, path).await
     {

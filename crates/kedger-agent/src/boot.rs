@@ -12,7 +12,7 @@ use tokio::sync::SetOnce;
 
 use crate::report::{Reporter, diagnosed};
 use crate::system::{gates, units};
-use crate::{Assignment, Machine, assets, control_plane, credentials, images, join, kubenet, monitor, peers};
+use crate::{Assignment, Machine, assets, control_plane, credentials, images, join, kubenet, monitor, os, peers};
 
 /// Under systemd-resolved, /etc/resolv.conf names a loopback stub that pods cannot reach.
 const UPSTREAM_RESOLVERS: &str = "/run/systemd/resolve/resolv.conf";
@@ -38,6 +38,10 @@ pub async fn run(assignment: Assignment) -> Infallible {
 
 async fn boot(machine: &Machine) -> Infallible {
     let reporter = &machine.reporter;
+    let mounts = &machine.revision.settings.mounts;
+    if !mounts.is_empty() {
+        reporter.stage(Stage::Mounts, async || crate::mounts::mount_all(mounts).await).await;
+    }
     reporter.stage(Stage::Assets, async || assets::install_binaries(machine).await).await;
     let rendering = reporter.stage(Stage::Units, async || start_units(machine).await).await;
 
@@ -53,6 +57,7 @@ async fn boot(machine: &Machine) -> Infallible {
     tokio::select! {
         never = control_plane => never,
         never = become_node(machine, &has_credentials) => never,
+        never = os::finish(machine, &rendering) => never,
         never = peers::follow(machine) => never,
         never = monitor::watch_units(machine, &rendering) => never,
     }
@@ -71,6 +76,7 @@ async fn start_units(machine: &Machine) -> anyhow::Result<Rendering> {
     };
     let rendering = render(&machine.revision, &this)?;
     units::install(&rendering, facts.shares_kernel).await?;
+    os::prepare(machine, &rendering).await?;
     // Hooks first, so that their jobs are queued before any unit that they must precede.
     // One that cannot be queued is reported like one that fails, and holds nothing up.
     for hook in &rendering.hooks {

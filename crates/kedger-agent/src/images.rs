@@ -1,25 +1,28 @@
 //! Loads the revision's container images, so that a Node becomes Ready with no registry.
 
 use anyhow::Context;
-use kedger_revision::layout::{BIN_DIR, CONTAINERD_SOCKET};
+use kedger_revision::layout::BIN_DIR;
 
 use crate::report::wait_for;
 use crate::system::run;
 use crate::{Machine, assets};
 
 pub(crate) async fn load(machine: &Machine) -> anyhow::Result<()> {
-    wait_for(async || tokio::net::UnixStream::connect(CONTAINERD_SOCKET).await.context("containerd does not answer"))
-        .await?;
+    let runtime = &machine.revision.settings.containerd;
+    let socket = runtime.socket();
+    let ctr = if runtime.skip_install { "ctr".to_owned() } else { format!("{BIN_DIR}/ctr") };
+    let silent = || format!("containerd does not answer at {socket}");
+    wait_for(async || tokio::net::UnixStream::connect(socket).await.with_context(silent)).await?;
     for (name, image) in &machine.revision.preloaded {
         if assets::is_installed(image.sha256) {
             continue;
         }
         let archive = assets::download(machine, &format!("image {name}"), image.sha256).await?;
-        let mut args =
-            vec!["--namespace=k8s.io".to_owned(), "images".to_owned(), "import".to_owned(), "--local".to_owned()];
+        let mut args = vec![format!("--address={socket}")];
+        args.extend(["--namespace=k8s.io", "images", "import", "--local"].map(str::to_owned));
         args.extend(image.alias.iter().map(|alias| format!("--index-name={}", full_name(alias))));
         args.push(archive.display().to_string());
-        run(&format!("{BIN_DIR}/ctr"), args).await.with_context(|| format!("cannot load the image {name}"))?;
+        run(&ctr, args).await.with_context(|| format!("cannot load the image {name}"))?;
         std::fs::remove_file(archive)?;
         assets::mark_installed(image.sha256)?;
     }

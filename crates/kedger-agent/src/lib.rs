@@ -13,8 +13,11 @@ mod images;
 pub mod join;
 mod kubenet;
 mod monitor;
+mod mounts;
+mod os;
 mod peers;
 mod report;
+mod secrets;
 mod system;
 
 use std::sync::Arc;

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use kedger_spec::Proxy;
 use tokio::io::{AsyncWriteExt, BufWriter};
 
 use crate::digest::{Hasher, copy_hashing};
@@ -16,13 +17,18 @@ use crate::{AssetError, Digest, Located, Origin};
 /// `dest` appears, atomically and with `mode`, only if the content has the expected digest.
 /// Transient network failures are retried a few times, and the proxy variables are honoured.
 pub async fn fetch(asset: &Located, dest: &Path, mode: u32) -> Result<(), AssetError> {
+    fetch_through(asset, dest, mode, None).await
+}
+
+/// Like [`fetch`], but a `proxy` takes the place of the proxy variables.
+pub async fn fetch_through(asset: &Located, dest: &Path, mode: u32, proxy: Option<&Proxy>) -> Result<(), AssetError> {
     let (staged, actual) = match &asset.origin {
         Origin::File(path) => {
             let (from, to) = (path.clone(), dest.to_owned());
             blocking(path, move || copy(&from, &to)).await?
         }
         Origin::Url(url) => {
-            let remote = Remote::new(url)?;
+            let remote = Remote::through(url, proxy)?;
             remote.retrying(|| download(&remote, dest)).await?
         }
     };

@@ -3,7 +3,8 @@
 use std::error::Error;
 use std::time::Duration;
 
-use reqwest::{Client, Response, StatusCode, Url};
+use kedger_spec::Proxy;
+use reqwest::{Client, NoProxy, Response, StatusCode, Url};
 
 use crate::AssetError;
 
@@ -52,10 +53,20 @@ pub(crate) struct Remote {
 
 impl Remote {
     pub(crate) fn new(url: &str) -> Result<Self, AssetError> {
+        Self::through(url, None)
+    }
+
+    /// Without a `proxy`, the environment's is used.
+    pub(crate) fn through(url: &str, proxy: Option<&Proxy>) -> Result<Self, AssetError> {
         let url = parse_url("an asset's URL", url)?;
         install_crypto();
+        let route =
+            |proxy: &Proxy| Ok(reqwest::Proxy::all(&proxy.url)?.no_proxy(NoProxy::from_string(&proxy.no_proxy())));
+        let proxy = proxy.map(route).transpose();
+        let proxy = proxy.map_err(|error| AssetError::Download { url: url.to_string(), cause: causes(error) })?;
         let builder = || {
-            Client::builder()
+            (proxy.iter().cloned())
+                .fold(Client::builder(), reqwest::ClientBuilder::proxy)
                 .connect_timeout(CONNECT_TIMEOUT)
                 .read_timeout(READ_TIMEOUT)
                 .user_agent(concat!("kedger/", env!("CARGO_PKG_VERSION")))

@@ -18,10 +18,10 @@ mod upstream;
 
 pub use digest::{Digest, ParseDigestError};
 pub use error::AssetError;
-pub use fetch::fetch;
+pub use fetch::{fetch, fetch_through};
 pub use folder::{checksum_path, image_path, part_path, root_path};
 pub use http::{crypto, install_crypto};
-pub use located::{Located, Origin};
+pub use located::{Listed, Located, Origin};
 pub use part::{Arch, Part, default_version};
 pub use sources::Sources;
 pub use unpack::unpack_binaries;

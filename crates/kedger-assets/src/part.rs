@@ -47,10 +47,12 @@ pub enum Part {
     Containerd,
     Runc,
     CniPlugins,
+    Crictl,
+    Nerdctl,
 }
 
 impl Part {
-    /// Every part.
+    /// Every part but the tools that a manifest must ask for.
     pub const ALL: [Self; 10] = [
         Self::Kubelet,
         Self::Kubectl,
@@ -66,7 +68,7 @@ impl Part {
 
     /// Whether the file is a tar archive of programs, rather than a program.
     pub fn is_archive(self) -> bool {
-        matches!(self, Self::Etcd | Self::Containerd | Self::CniPlugins)
+        matches!(self, Self::Etcd | Self::Containerd | Self::CniPlugins | Self::Crictl | Self::Nerdctl)
     }
 
     /// Whether the part belongs to a Kubernetes release, and so has its version.
@@ -88,11 +90,13 @@ impl fmt::Display for Part {
             Self::Containerd => "containerd",
             Self::Runc => "runc",
             Self::CniPlugins => "cni-plugins",
+            Self::Crictl => "crictl",
+            Self::Nerdctl => "nerdctl",
         })
     }
 }
 
-/// The version of `part` that goes with a Kubernetes release: the one that kOps pins.
+/// The version of `part` that goes with a Kubernetes release: the one that kOps pins, but for the two tools.
 pub fn default_version(part: Part, kubernetes: Version) -> Version {
     match (part, kubernetes.minor) {
         (Part::Etcd, ..=33) => Version::new(3, 5, 31),
@@ -104,6 +108,9 @@ pub fn default_version(part: Part, kubernetes: Version) -> Version {
         (Part::CniPlugins, 34) => Version::new(1, 7, 1),
         (Part::CniPlugins, 35) => Version::new(1, 8, 0),
         (Part::CniPlugins, _) => Version::new(1, 9, 1),
+        // Each minor version of Kubernetes gets a crictl, but not on the day of its release.
+        (Part::Crictl, minor) => Version::new(1, minor.min(34), 0),
+        (Part::Nerdctl, _) => Version::new(2, 1, 6),
         _ => kubernetes,
     }
 }
@@ -114,7 +121,7 @@ mod tests {
 
     #[test]
     fn stored_and_displayed_names_agree() {
-        for part in Part::ALL {
+        for part in Part::ALL.into_iter().chain([Part::Crictl, Part::Nerdctl]) {
             assert_eq!(serde_json::to_value(part).unwrap(), part.to_string());
         }
         for arch in [Arch::Amd64, Arch::Arm64] {

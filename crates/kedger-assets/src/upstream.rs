@@ -33,6 +33,11 @@ pub(crate) fn part(part: Part, version: Version, arch: Arch) -> Release {
             let file = format!("cni-plugins-linux-{arch}-v{version}.tgz");
             github("containernetworking/plugins", &file, &format!("{file}.sha256"))
         }
+        Part::Crictl => {
+            let file = format!("crictl-v{version}-linux-{arch}.tar.gz");
+            github("kubernetes-sigs/cri-tools", &file, &format!("{file}.sha256"))
+        }
+        Part::Nerdctl => github("containerd/nerdctl", &format!("nerdctl-{version}-linux-{arch}.tar.gz"), "SHA256SUMS"),
         Part::Kubelet
         | Part::Kubectl
         | Part::KubeApiserver

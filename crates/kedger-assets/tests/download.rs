@@ -150,3 +150,14 @@ async fn only_transient_failures_are_retried_and_none_leaves_a_file() {
         assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
     }
 }
+
+#[tokio::test]
+async fn a_download_takes_the_given_proxy_unless_its_host_is_excluded() {
+    let [origin, relay] = [(); 2].map(|()| Server::start(|_, _| reply(200, CONTENT)));
+    let dir = tempfile::tempdir().unwrap();
+    for (exclude, requests) in [("other.test", (0, 1)), ("127.0.0.0/8", (1, 1))] {
+        let proxy = kedger_spec::Proxy { url: relay.url.clone(), excludes: [exclude.to_owned()].into() };
+        kedger_assets::fetch_through(&origin.asset(), &dir.path().join("thing"), 0o600, Some(&proxy)).await.unwrap();
+        assert_eq!((origin.requests(), relay.requests()), requests);
+    }
+}

@@ -15,8 +15,6 @@ pub const CNI_CONFIG_DIR: &str = "/etc/cni/net.d";
 pub const STATIC_POD_DIR: &str = "/etc/kubernetes/manifests";
 /// Holds systemd units.
 pub const UNIT_DIR: &str = "/etc/systemd/system";
-/// containerd's socket.
-pub const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
 /// The API servers' addresses, which the agent writes and the loopback proxy reads.
 pub const API_TARGETS: &str = "/var/lib/kedger/api-servers.json";
 

@@ -6,6 +6,8 @@ use kedger_assets::{Arch, Digest, Part};
 use kedger_spec::{Group, MachineSettings, Role, Version};
 use serde::{Deserialize, Serialize};
 
+use crate::SecretName;
+
 /// Everything that a machine is built from. Immutable, and stored under its hash.
 ///
 /// The serialized form is a promise: a new field must be left out while it has its default.
@@ -26,6 +28,9 @@ pub struct Revision {
     /// Container images that are loaded at boot, by their name in the assets folder.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub preloaded: BTreeMap<String, PreloadedImage>,
+    /// The version of each secret that it is built with. A version tells nothing of the content.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<SecretName, String>,
     pub settings: MachineSettings,
 }
 
@@ -68,7 +73,11 @@ impl Revision {
 
 /// The binaries that a group's machines need.
 pub fn parts_for(group: &Group) -> Vec<Part> {
-    let mut parts = vec![Part::Containerd, Part::Runc, Part::CniPlugins, Part::Kubelet];
+    let runtime = &group.settings.containerd;
+    let mut parts = if runtime.skip_install { Vec::new() } else { vec![Part::Containerd, Part::Runc] };
+    parts.extend([Part::CniPlugins, Part::Kubelet]);
+    parts.extend(runtime.crictl.then_some(Part::Crictl));
+    parts.extend(runtime.nerdctl.then_some(Part::Nerdctl));
     if group.settings.kube_proxy.is_some() {
         parts.push(Part::KubeProxy);
     }

@@ -4,36 +4,50 @@
 //! cluster's objects into a [`Cluster`]. Both are driven by the field [`table`], and both report
 //! every problem at once.
 
+mod aws;
 mod check;
 mod cursor;
 mod diagnostic;
+mod dns;
 pub mod edit;
 mod group_template;
+mod launch;
+pub mod lifecycle;
 mod machine;
 mod manifest;
+mod mentions;
 mod model;
 mod names;
+mod new_cluster;
 mod read;
 pub mod reference;
 mod resolve;
+mod runtime;
 mod ssh;
+mod system;
 pub mod table;
 mod template;
 mod typing;
 mod units;
+pub mod upgrade;
 mod version;
 mod yaml;
 
 pub use check::{Report, check};
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Severity, Source};
 pub use group_template::GroupTemplate;
+pub use dns::{CoreDns, Nameserver};
+pub use launch::{BOOTSTRAP_PART, MachineVolume, UserDataPart, VolumeMount};
 pub use machine::*;
 pub use manifest::{GroupSummary, Kind, Manifest, Object};
 pub use model::*;
 pub use names::check_cluster_name;
+pub use new_cluster::*;
 pub use read::{Input, Reading, UnknownFields, read, yaml_to_json};
 pub use resolve::{NEWEST_KUBERNETES, OLDEST_KUBERNETES, Resolution, immutable_changes, resolve};
 pub use ssh::{ssh_credential, ssh_key_bytes};
+pub use runtime::{ConfigAddition, ConfigFormat, Containerd, CustomRelease, Nri};
+pub use system::{Proxy, Sysctl, System};
 pub use template::LocalTemplate;
 pub use units::parse_duration;
 pub use version::{ParseVersionError, Version};

@@ -10,7 +10,9 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+use crate::{Containerd, System};
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -61,6 +63,15 @@ pub struct MachineSettings {
     pub files: Vec<FileAsset>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub hooks: Vec<Hook>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub user_data: Vec<crate::UserDataPart>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub volumes: Vec<crate::MachineVolume>,
+    /// In the order in which they are mounted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mounts: Vec<crate::VolumeMount>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub system: System,
 }
 
 /// The address plan that every machine shares.
@@ -107,14 +118,6 @@ pub struct Resources {
     pub memory_limit_bytes: Option<u64>,
 }
 
-/// The container runtime's settings.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Containerd {
-    /// The pause image, after `assets.containerRegistry` and `containerProxy` have rewritten it.
-    pub sandbox_image: String,
-}
-
 /// The processes that only control-plane machines run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -127,6 +130,9 @@ pub struct ControlPlane {
     /// Names and addresses for the API server's certificate, beyond the built-in ones. Sorted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub api_names: Vec<String>,
+    /// Whether the API server encrypts with the secret `encryptionconfig`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub encryption_config: bool,
 }
 
 /// A taint that a Node registers with.

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use ipnet::Ipv4Net;
 
-use crate::{ClusterNetwork, MachineSettings, Role, Version};
+use crate::{ClusterNetwork, CoreDns, MachineSettings, Role, Version};
 
 /// Where a cluster's machines run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -61,14 +61,6 @@ pub struct EtcdMember {
     pub volume_gib: u32,
 }
 
-/// The settings of the CoreDNS add-on.
-#[derive(Debug, Clone, PartialEq)]
-pub struct CoreDns {
-    /// After `assets.containerRegistry` and `containerProxy` have rewritten it.
-    pub image: String,
-    pub replicas: u32,
-}
-
 /// One instance group.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Group {
@@ -85,5 +77,6 @@ pub struct Group {
     pub machine_type: Option<String>,
     /// Versions that the manifest asks for, by component: `containerd`, `runc`.
     pub versions: BTreeMap<String, Version>,
+    pub custom_releases: Vec<crate::CustomRelease>,
     pub settings: MachineSettings,
 }

@@ -19,6 +19,10 @@ pub mod problem {
     pub const JOIN_REFUSED: &str = "join-refused";
     /// A unit has failed, or keeps restarting.
     pub const UNIT: &str = "unit-failing";
+    /// A package of the distribution cannot be installed.
+    pub const PACKAGE: &str = "package-install";
+    /// The kernel lacks or refuses a parameter.
+    pub const SYSCTL: &str = "sysctl-refused";
     /// Any other error in a boot stage.
     pub const BOOT: &str = "boot-error";
     /// An error in one of the agent's control loops.
@@ -30,6 +34,7 @@ pub mod problem {
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {
     Revision,
+    Mounts,
     Assets,
     Units,
     Volumes,
@@ -45,6 +50,7 @@ impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Revision => "reading its revision",
+            Self::Mounts => "mounting volumes",
             Self::Assets => "fetching assets",
             Self::Units => "writing files and units",
             Self::Volumes => "mounting etcd's volumes",

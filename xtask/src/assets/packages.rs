@@ -147,6 +147,7 @@ impl Supplier for Packages<'_> {
                 return self.workshop.pack(part, &self.conda("cni-plugins", version)?.join("lib/cni"));
             }
             Part::Runc => return self.runc(),
+            Part::Crictl | Part::Nerdctl => anyhow::bail!("the folder is made without {part}"),
             Part::Kubectl => "kubernetes-client",
             Part::Kubelet | Part::KubeProxy => "kubernetes-node",
             Part::KubeApiserver | Part::KubeControllerManager | Part::KubeScheduler => "kubernetes-server",

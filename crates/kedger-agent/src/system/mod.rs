@@ -26,7 +26,26 @@ pub async fn run_with_input(
     args: impl IntoIterator<Item = impl AsRef<OsStr>>,
     input: &str,
 ) -> anyhow::Result<String> {
+    execute(program, args, input, &[]).await
+}
+
+/// Runs a program with more environment variables.
+pub async fn run_with_variables(
+    program: &str,
+    args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    variables: &[(&str, String)],
+) -> anyhow::Result<String> {
+    execute(program, args, "", variables).await
+}
+
+async fn execute(
+    program: &str,
+    args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    input: &str,
+    variables: &[(&str, String)],
+) -> anyhow::Result<String> {
     let mut command = Command::new(program);
+    command.envs(variables.iter().cloned());
     command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     let words: Vec<_> = command.as_std().get_args().map(OsStr::to_string_lossy).collect();
     let line = format!("{program} {}", words.join(" "));

@@ -10,7 +10,8 @@ use super::{files, run, systemctl};
 /// Holds a file for each thing that is done once a boot, so that a restarted agent repeats none.
 const DONE: &str = "/run/kedger/done";
 
-async fn once_a_boot(name: &str, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+/// Does `work`, unless it has succeeded under this name since the machine booted.
+pub async fn once_a_boot(name: &str, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     let marker = Path::new(DONE).join(name);
     if marker.exists() {
         return Ok(());

@@ -30,6 +30,7 @@ pub(crate) fn blueprint() -> Blueprint {
         zones: zones.iter().map(|zone| (*zone).into()).collect(),
         image: None,
         machine_type: None,
+        custom_releases: Vec::new(),
         versions: BTreeMap::new(),
         settings: settings.clone(),
     };
@@ -42,6 +43,8 @@ pub(crate) fn blueprint() -> Blueprint {
         },
         agent: Agent { sha256: Digest::of(b"agent"), key: "c/assets/the agent".into() },
         grants: Grants { read: vec!["c".into()], write: vec!["c/shared".into()], write_own: vec!["c/status".into()] },
+        extra_user_data: Vec::new(),
+        volumes: Vec::new(),
     };
     let volume =
         |side| VolumeRole { etcd: "main".into(), group: "control-plane".into(), side, zone: "a".into(), size_gib: 1 };
@@ -53,7 +56,7 @@ pub(crate) fn blueprint() -> Blueprint {
             machine_cidr: "172.20.0.0/16".parse().unwrap(),
             network: settings.network.clone(),
             etcd: Vec::new(),
-            dns: CoreDns { image: "coredns".into(), replicas: 1 },
+            dns: CoreDns { image: "coredns".into(), replicas: 1, ..CoreDns::default() },
             file_repository: None,
             groups: vec![
                 group("control-plane", Role::ControlPlane, 1, &["a"]),

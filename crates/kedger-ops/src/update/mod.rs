@@ -4,9 +4,11 @@
 //! never terminates a machine.
 
 mod apply;
+pub(crate) mod custom_releases;
 mod genesis;
 mod groups;
 mod keys;
+mod part_versions;
 mod pinning;
 mod prepare;
 mod refusals;
@@ -21,6 +23,7 @@ use kedger_state::{Addons, ClusterRecord, ClusterStore, Groups, Pins};
 
 pub use apply::apply;
 pub use groups::GroupChange;
+pub(crate) use part_versions::choose_version;
 pub(crate) use prepare::preflight;
 pub use prepare::preview;
 
@@ -52,6 +55,8 @@ pub struct Update {
     /// The add-ons, if they differ from the stored ones, with the names of those that do.
     addons: Option<(Addons, Vec<String>)>,
     needs_keys: bool,
+    /// Versions of secrets that nothing is built with any more.
+    unused_secrets: Vec<crate::secrets::versions::Version>,
 }
 
 impl Update {
@@ -66,6 +71,8 @@ impl Update {
         }
         changes.extend(self.uploads.iter().map(|upload| format!("asset {}", upload.name)));
         changes.extend(self.addons.iter().flat_map(|(_, names)| names).map(|name| format!("add-on {name}")));
+        let erasures = self.unused_secrets.iter();
+        changes.extend(erasures.map(|(name, version)| format!("erasure of the unused version {version} of {name}")));
         changes
     }
 

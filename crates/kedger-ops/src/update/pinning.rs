@@ -6,10 +6,12 @@ use kedger_assets::{Arch, Digest, Located, Origin, Part, Sources};
 use kedger_cloud::{Image, Provider};
 use kedger_revision::{AssetPin, PreloadedImage, Revision, parts_for};
 use kedger_spec::{Cluster, Group, Version};
-use kedger_state::{AgentPin, ClusterStore, Folder, Pins};
+use kedger_state::{AgentPin, ClusterStore, Folder, Pins, Secrets};
 
+use super::choose_version;
+use super::custom_releases;
 use super::uploads::hash_file;
-use crate::{Context, Error};
+use crate::{Context, Error, secrets};
 
 pub(super) struct Pinner<'a> {
     context: &'a Context,
@@ -17,6 +19,7 @@ pub(super) struct Pinner<'a> {
     provider: &'a dyn Provider,
     sources: Sources,
     pins: Pins,
+    secrets: Secrets,
     /// The assets that machines can get, or will after the uploads.
     available: BTreeSet<Digest>,
     uploads: Vec<Located>,
@@ -32,8 +35,13 @@ impl<'a> Pinner<'a> {
         pins: Pins,
     ) -> Result<Self, Error> {
         let keys = store.store().list(&store.folder(Folder::Assets)?).await?;
-        let available = keys.iter().filter_map(|key| key.name().trim_end_matches(".json").parse().ok()).collect();
-        Ok(Self { context, cluster, provider, sources, pins, available, uploads: Vec::new() })
+        let mut available: BTreeSet<_> =
+            keys.iter().filter_map(|key| key.name().trim_end_matches(".json").parse().ok()).collect();
+        for sha256 in custom_releases::moved(cluster, store).await? {
+            available.remove(&sha256);
+        }
+        let secrets = store.get().await?.unwrap_or_default();
+        Ok(Self { context, cluster, provider, sources, pins, secrets, available, uploads: Vec::new() })
     }
 
     pub fn finish(self) -> (Pins, Vec<Located>) {
@@ -41,12 +49,24 @@ impl<'a> Pinner<'a> {
     }
 
     pub async fn revision(&mut self, group: &Group) -> Result<Revision, Error> {
+        let secrets = secrets::versions::wanted(&self.cluster.name, group, &self.secrets)?;
         let image = self.image(group).await?;
         let architecture = image.architecture;
         let mut assets = BTreeMap::new();
         for part in parts_for(group) {
-            let version = self.version(part, group, architecture)?;
-            assets.insert(part, AssetPin { version, sha256: self.asset(part, version, architecture).await? });
+            let version = choose_version(&mut self.pins, &self.sources, self.cluster, group, part, architecture)?;
+            let sha256 = match custom_releases::locate(group, part, architecture) {
+                Some(custom) => {
+                    let sha256 = custom.sha256;
+                    self.provide(custom);
+                    sha256
+                }
+                None => {
+                    refuse_an_old_containerd(group, part, version)?;
+                    self.asset(part, version, architecture).await?
+                }
+            };
+            assets.insert(part, AssetPin { version, sha256 });
         }
         let cluster = self.cluster;
         let preloaded = self.preloaded(architecture)?.into_iter().map(|(name, sha256)| {
@@ -67,6 +87,7 @@ impl<'a> Pinner<'a> {
             preloaded: preloaded.collect(),
             agent: self.agent(architecture).await?,
             assets,
+            secrets,
             settings: group.settings.clone(),
         })
     }
@@ -79,44 +100,6 @@ impl<'a> Pinner<'a> {
         let image = self.provider.resolve_image(group).await?;
         self.pins.images.insert(name, image.clone());
         Ok(image)
-    }
-
-    fn version(&mut self, part: Part, group: &Group, architecture: Arch) -> Result<Version, Error> {
-        if part.is_kubernetes() {
-            return Ok(self.cluster.kubernetes);
-        }
-        if part == Part::Etcd {
-            return self.etcd_version(architecture);
-        }
-        match group.versions.get(&part.to_string()) {
-            Some(&asked) => Ok(asked),
-            None => self.pinned_version(part, architecture),
-        }
-    }
-
-    fn pinned_version(&mut self, part: Part, architecture: Arch) -> Result<Version, Error> {
-        if let Some(&pinned) = self.pins.versions.get(&part) {
-            return Ok(pinned);
-        }
-        let chosen = self.sources.choose_version(part, self.cluster.kubernetes, architecture)?;
-        self.pins.versions.insert(part, chosen);
-        Ok(chosen)
-    }
-
-    /// etcd's version belongs to the cluster's data, so one that the manifest names is pinned too.
-    fn etcd_version(&mut self, architecture: Arch) -> Result<Version, Error> {
-        let Some(asked) = self.cluster.etcd.iter().find_map(|etcd| etcd.version) else {
-            return self.pinned_version(Part::Etcd, architecture);
-        };
-        match self.pins.versions.insert(Part::Etcd, asked) {
-            Some(pinned) if (pinned.major, pinned.minor) != (asked.major, asked.minor) => Err(Error::refused(
-                format!(
-                    "spec.etcdClusters[].version is {asked}, but the cluster runs etcd {pinned}: a change of minor version is not supported yet"
-                ),
-                format!("name a {}.{} release, or leave the version out", pinned.major, pinned.minor),
-            )),
-            _ => Ok(asked),
-        }
     }
 
     async fn asset(&mut self, part: Part, version: Version, architecture: Arch) -> Result<Digest, Error> {
@@ -201,4 +184,18 @@ impl<'a> Pinner<'a> {
             self.uploads.push(asset);
         }
     }
+}
+
+/// Which containerd a group gets is known only here, when the manifest names none.
+fn refuse_an_old_containerd(group: &Group, part: Part, version: Version) -> Result<(), Error> {
+    if part == Part::Containerd && version.major < 2 && group.settings.containerd.format().needs_containerd_2() {
+        return Err(Error::refused(
+            format!(
+                "group {} gets containerd {version}, but its configuration is written for containerd 2",
+                group.name
+            ),
+            "name a 2.x release in spec.containerd.version, or use version 2 of the configuration",
+        ));
+    }
+    Ok(())
 }

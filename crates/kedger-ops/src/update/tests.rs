@@ -36,6 +36,7 @@ fn revisions(cluster: &Cluster) -> Vec<Revision> {
         agent: Digest::of(b"agent"),
         assets: [(Part::Kubelet, AssetPin { version: cluster.kubernetes, sha256: Digest::of(b"kubelet") })].into(),
         preloaded: BTreeMap::new(),
+        secrets: BTreeMap::new(),
         settings: group.settings.clone(),
     };
     cluster.groups.iter().map(revision).collect()
@@ -177,4 +178,16 @@ fn changes_that_would_cost_machines_or_data_are_refused() {
     changed.groups[1].role = Role::Bastion;
     let refusal = running.refusal(&changed).unwrap();
     assert!(refusal.contains("serviceCidr cannot change") && refusal.contains("the role of nodes"), "{refusal}");
+}
+
+#[test]
+fn a_custom_release_stands_for_one_part_on_one_architecture() {
+    let (mut group, sha256) = (cluster(1, 1).groups.remove(0), Digest::of(b"runc"));
+    let url = "https://files.test/runc".to_owned();
+    let custom =
+        kedger_spec::CustomRelease { component: "runc", architecture: "arm64", url, sha256: sha256.to_string() };
+    group.custom_releases.push(custom);
+    let locate = |part, architecture| super::custom_releases::locate(&group, part, architecture).map(|it| it.sha256);
+    assert_eq!(locate(Part::Runc, Arch::Arm64), Some(sha256));
+    assert_eq!([locate(Part::Runc, Arch::Amd64), locate(Part::Containerd, Arch::Arm64)], [None, None]);
 }

@@ -5,12 +5,13 @@ mod control_plane;
 mod etcd;
 mod hooks;
 mod node;
+mod system;
 mod unit;
 
 use std::net::Ipv4Addr;
 
 use base64::Engine;
-use kedger_spec::{Content, FileAsset};
+use kedger_spec::{Content, FileAsset, Sysctl};
 
 pub use unit::Unit;
 
@@ -54,10 +55,12 @@ pub struct Rendering {
     pub files: Vec<File>,
     /// kedger's own units. Each waits for its gate.
     pub services: Vec<String>,
-    /// The user's units to start.
+    /// The user's units to start, and the image's.
     pub hooks: Vec<String>,
     /// Units to stop and mask.
     pub masked: Vec<String>,
+    /// The kernel parameters that this machine may set, in order.
+    pub sysctls: Vec<Sysctl>,
 }
 
 impl Rendering {
@@ -87,6 +90,7 @@ pub fn render(revision: &Revision, machine: &Machine) -> Result<Rendering, Rende
         etcd::render(settings, machine, &mut out)?;
         control_plane::render(revision, settings, machine, &mut out);
     }
+    system::render(&revision.settings.system, machine, &mut out);
     hooks::render(&revision.settings.hooks, &mut out);
     // Last, so that a user's file wins over one of ours at the same path.
     for asset in &revision.settings.files {
@@ -109,13 +113,20 @@ fn user_file(asset: &FileAsset) -> Result<File, RenderError> {
 /// Writes a component's file-only settings into its configuration.
 fn with_settings(mut config: serde_json::Value, component: &kedger_spec::Component) -> String {
     for (path, value) in &component.config {
-        let slot = path.split('.').fold(&mut config, |parent, key| {
-            if !parent.is_object() {
-                *parent = serde_json::json!({});
-            }
-            &mut parent[key]
-        });
-        *slot = value.clone();
+        *slot(&mut config, path.split('.')) = value.clone();
     }
     format!("{config:#}\n")
+}
+
+/// The place of a nested key, with the tables above it made.
+fn slot<'a, 'k>(
+    config: &'a mut serde_json::Value,
+    key: impl IntoIterator<Item = &'k str>,
+) -> &'a mut serde_json::Value {
+    key.into_iter().fold(config, |parent, part| {
+        if !parent.is_object() {
+            *parent = serde_json::json!({});
+        }
+        &mut parent[part]
+    })
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{File, Machine, Rendering, Unit, with_settings};
 use crate::Revision;
 use crate::labels::kubelet_may_set;
-use crate::layout::{CONTAINERD_SOCKET, STATIC_POD_DIR, authority, certificate, key, kubeconfig, leaf, unit};
+use crate::layout::{STATIC_POD_DIR, authority, certificate, key, kubeconfig, leaf, unit};
 
 const KUBELET_CONFIG: &str = "/etc/kedger/kubelet.json";
 
@@ -47,7 +47,7 @@ fn kubelet_config(revision: &Revision, machine: &Machine) -> String {
         "tlsCertFile": certificate(leaf::KUBELET_SERVING),
         "tlsPrivateKeyFile": key(leaf::KUBELET_SERVING),
         "cgroupDriver": "systemd",
-        "containerRuntimeEndpoint": format!("unix://{CONTAINERD_SOCKET}"),
+        "containerRuntimeEndpoint": format!("unix://{}", settings.containerd.socket()),
         "clusterDNS": [settings.network.dns_address],
         "clusterDomain": settings.network.dns_domain,
         "resolvConf": machine.resolv_conf,

@@ -129,7 +129,7 @@ fn argument(text: &str) -> String {
 }
 
 /// One word of a directive, where systemd reads C escapes and expands `%`.
-fn quoted(text: &str) -> String {
+pub(super) fn quoted(text: &str) -> String {
     let mut out = String::from('"');
     for character in text.chars() {
         match character {

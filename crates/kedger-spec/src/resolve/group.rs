@@ -5,17 +5,21 @@ use std::collections::BTreeMap;
 use super::component::{self, last};
 use super::files::{self, ForRoles};
 use super::images::{Images, PAUSE};
-use super::{Context, control_plane, count, hooks, labels, network, release, section, subnets};
+use super::{Context, containerd, control_plane, count, hooks, labels, network, release, section, subnets, system};
 use crate::cursor::Cursor;
 use crate::manifest::{Zoning, parse_role, sizes};
 use crate::typing::did_you_mean;
 use crate::{
-    Cloud, ClusterNetwork, Component, Containerd, ControlPlane, Diagnostics, FileAsset, Group, Hook, MachineSettings,
-    Manifest, Object, Role, Severity, Version,
+    Cloud, ClusterNetwork, Component, ControlPlane, Diagnostics, FileAsset, Group, Hook, MachineSettings, Manifest,
+    Object, Role, Severity, System, Version,
 };
 
 /// Enough to spread over three zones, and few enough for one host.
 const DEFAULT_REHEARSAL_LIMIT: u32 = 3;
+
+/// What `isolateMasters` sets on a control-plane kubelet, unless its group does: field, flag and value.
+const ISOLATED: [(&str, &str, &str); 2] =
+    [("enableDebuggingHandlers", "enable-debugging-handlers", "false"), ("hairpinMode", "hairpin-mode", "none")];
 
 /// What groups take from the cluster, worked out once.
 struct Inherited<'a> {
@@ -26,6 +30,7 @@ struct Inherited<'a> {
     rehearsal_limit: u32,
     kube_proxy: Option<Component>,
     control_plane: ControlPlane,
+    system: System,
     files: Vec<ForRoles<'a, FileAsset>>,
     hooks: Vec<ForRoles<'a, Hook>>,
 }
@@ -50,6 +55,7 @@ pub(super) fn resolve(
         kube_proxy: (proxy.get("enabled").bool() != Some(false))
             .then(|| component::build(&[proxy], section("kubeProxy"), context.kubernetes, found)),
         control_plane: control_plane::resolve(context, found),
+        system: system::of_cluster(context, found),
         files: files::list(spec, found),
         hooks: hooks::list(spec, found),
     };
@@ -82,6 +88,7 @@ impl Inherited<'_> {
             image: text("image", !self.context.rehearsal),
             machine_type: text("machineType", self.context.cloud == Cloud::Aws),
             versions: self.versions(&spec, found),
+            custom_releases: containerd::custom_releases(&self.context.spec, &spec, found),
             settings: self.settings(&spec, role, found),
         };
         if role == Role::Bastion && self.context.cloud == Cloud::Local {
@@ -173,16 +180,28 @@ impl Inherited<'_> {
             .or_else(|| pause(cluster, &kubelets, found))
             .unwrap_or_else(|| self.images.resolve(None, PAUSE, found));
         kubelets.push(spec.get("kubelet"));
+        super::gates::check_kubelet(&kubelets, self.context.kubernetes, found);
+        let mut kubelet = component::build(&kubelets, section("kubelet"), self.context.kubernetes, found);
+        let is_isolated = is_control_plane && cluster.get("isolateMasters").bool() == Some(true);
+        for (field, flag, value) in ISOLATED {
+            if is_isolated && !spec.get("kubelet").get(field).is_set() {
+                kubelet.flags.insert(flag.to_owned(), vec![value.to_owned()]);
+            }
+        }
         MachineSettings {
             network: network::for_kubelet(self.network, &kubelets, found),
-            kubelet: component::build(&kubelets, section("kubelet"), self.context.kubernetes, found),
-            kube_proxy: self.kube_proxy.clone(),
-            containerd: Containerd { sandbox_image },
+            kubelet,
+            kube_proxy: self.kube_proxy.clone().filter(|_| !is_isolated),
+            containerd: containerd::resolve(&[cluster, spec].map(|it| it.get("containerd")), sandbox_image, found),
+            system: system::of_group(self.context, &self.system, spec, found),
             control_plane: is_control_plane.then(|| self.control_plane.clone()),
             node_labels: labels::labels(spec, &kubelets, found),
             taints: labels::taints(spec, &kubelets, role, found),
             files: files::merge([&self.files, &files::list(spec, found)], role, found),
             hooks: hooks::merge([&self.hooks, &hooks::list(spec, found)], role, found),
+            user_data: super::user_data::parts(spec, self.context.cloud, found),
+            volumes: super::volumes::volumes(spec, found),
+            mounts: super::volumes::mounts(spec, self.context, found),
         }
     }
 }

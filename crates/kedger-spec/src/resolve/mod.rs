@@ -3,27 +3,40 @@
 //! Each step reports what is wrong and carries on with a stand-in, so that all faults come at once.
 
 mod component;
+mod containerd;
+mod containerd_config;
 mod control_plane;
+mod dns;
 mod encode;
 mod etcd;
+mod etcd_settings;
 mod files;
+mod gates;
 mod group;
 mod hooks;
 mod images;
 mod immutable;
 mod labels;
 mod network;
+mod proxy;
+mod scheduling;
+mod service_accounts;
 mod subnets;
 mod survey;
+mod user_data;
+mod volumes;
+mod system;
+mod urls;
 mod waiting;
 
 use std::collections::HashSet;
 
+pub(crate) use etcd::OLDEST_ETCD;
 pub use immutable::immutable_changes;
 
 use crate::cursor::Cursor;
 use crate::table::{self, Field};
-use crate::{Cloud, Cluster, CoreDns, Diagnostics, Kind, Manifest, Severity, Version};
+use crate::{Cloud, Cluster, Diagnostics, Kind, Manifest, Severity, Version};
 
 /// The newest release that kedger knows. A later minor version runs with a warning.
 pub const NEWEST_KUBERNETES: Version = Version::new(1, 36, 3);
@@ -71,12 +84,14 @@ fn cluster(manifest: &Manifest, run_on: Option<Cloud>, found: &mut Diagnostics) 
     let spec = &context.spec;
 
     survey::survey(manifest, &context, found);
+    gates::check(manifest, kubernetes, found);
     waiting::check(manifest, found);
     let (machine_cidr, network) = network::resolve(spec, found);
     subnets::check(manifest, machine_cidr, found);
+    crate::aws::check(manifest, cloud, machine_cidr, found);
     let images = images::Images::new(spec, found);
     let groups = group::resolve(manifest, &context, &network, &images, found);
-    let dns = spec.get("kubeDNS");
+    let dns = dns::resolve(spec, &network, &images, found);
     Cluster {
         name: manifest.cluster.name().to_owned(),
         cloud,
@@ -84,10 +99,7 @@ fn cluster(manifest: &Manifest, run_on: Option<Cloud>, found: &mut Diagnostics) 
         machine_cidr,
         network,
         etcd: etcd::clusters(manifest, &groups, found),
-        dns: CoreDns {
-            image: images.resolve(dns.find("coreDNSImage"), images::COREDNS, found),
-            replicas: count(&dns.get("replicas"), 1, found).unwrap_or(2),
-        },
+        dns,
         file_repository: images::file_repository(spec, found),
         groups,
     }
@@ -158,7 +170,8 @@ fn kubernetes(field: &Cursor, found: &mut Diagnostics) -> Version {
         }
     };
     if version < OLDEST_KUBERNETES {
-        found.push(field.blocker("too-old", format!("is {text}, which is too old to run"), supported));
+        let help = format!("{supported}: run `kedger upgrade cluster`");
+        found.push(field.blocker("too-old", format!("is {text}, which is too old to run"), help));
     } else if (Version { patch: 0, ..version }) > NEWEST_KUBERNETES {
         let predicate = format!("is {text}, which is newer than kedger knows");
         found.push(field.about(Severity::Warning, "too-new", predicate).with_help(supported));
