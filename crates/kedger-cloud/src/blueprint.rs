@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kedger_assets::Digest;
-use kedger_spec::Cluster;
+use kedger_spec::{Cluster, MachineVolume, UserDataPart};
 use serde::{Deserialize, Serialize};
 
 use crate::{Image, Side};
@@ -24,6 +24,10 @@ pub struct Launch {
     pub image: Image,
     pub agent: Agent,
     pub grants: Grants,
+    /// The revision's `additionalUserData`, for [`user_data`](crate::user_data()).
+    pub extra_user_data: Vec<UserDataPart>,
+    /// The disks that each machine gets for itself.
+    pub volumes: Vec<MachineVolume>,
 }
 
 /// The agent that user-data fetches.

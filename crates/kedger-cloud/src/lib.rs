@@ -6,6 +6,7 @@
 mod blueprint;
 mod error;
 mod execute;
+mod multipart;
 mod plan;
 mod provider;
 mod resource;
@@ -15,6 +16,7 @@ mod world;
 pub use blueprint::{Agent, Blueprint, Grants, Launch, VolumeRole};
 pub use error::CloudError;
 pub use execute::{Applier, Ids, StepEvent, StepFailure, execute};
+pub use multipart::user_data;
 pub use plan::{Action, FieldChange, Plan, PlanError, Step, field_changes};
 pub use provider::{Host, HostFacts, Provider};
 pub use resource::{Observed, Resource, ResourceKey};

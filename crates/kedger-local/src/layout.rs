@@ -101,6 +101,7 @@ impl MachinePaths {
         disk = "disk";
         store = "store";
         host = "host";
+        volumes = "volumes";
     }
 }
 

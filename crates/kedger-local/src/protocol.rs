@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 /// Where a machine sees the folder that holds the files below.
-pub(crate) const HOST_FOLDER: &str = "/mnt/kedger-host";
+pub(crate) const HOST_FOLDER: &str = "/run/kedger-host";
 pub(crate) const SOCKET: &str = "daemon.sock";
 pub(crate) const FACTS: &str = "facts.json";
 

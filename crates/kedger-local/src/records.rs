@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use ipnet::Ipv4Net;
 use kedger_assets::Digest;
 use kedger_cloud::{CloudError, Grants, Instance, VolumeRole};
-use kedger_spec::Role;
+use kedger_spec::{MachineVolume, Role, UserDataPart};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +51,10 @@ pub(crate) struct GroupSpec {
     pub agent_key: String,
     pub store_folder: PathBuf,
     pub grants: Grants,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extra_user_data: Vec<UserDataPart>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub volumes: Vec<MachineVolume>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

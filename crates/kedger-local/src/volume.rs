@@ -3,6 +3,8 @@
 //! A loop device is set to clear itself on its last close, so none can leak. A keeper process holds
 //! it open while its machine lives: otherwise its number could pass to another cluster's volume.
 
+mod own;
+
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -20,6 +22,8 @@ use crate::layout::{Layout, VolumePaths};
 use crate::process::Process;
 use crate::records::{self, VolumeRecord};
 use crate::{files, program, wait};
+
+pub(crate) use own::OwnVolume;
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Attachment {

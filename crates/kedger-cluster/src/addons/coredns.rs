@@ -1,17 +1,24 @@
 //! CoreDNS.
 
-use kedger_spec::{Cluster, Role};
+use kedger_assets::Digest;
+use kedger_spec::{Cluster, CoreDns, Role};
 use serde_json::{Value, json};
+
+use super::corefile::{PORT, corefile};
 
 /// The label of every DNS pod.
 pub(crate) const DNS_LABEL: (&str, &str) = ("k8s-app", "kube-dns");
 const NAME: &str = "coredns";
 const NAMESPACE: &str = "kube-system";
-const PORT: u16 = 53;
+/// A new Corefile makes new pods, so that one that CoreDNS refuses shows at once, beside pods that still work.
+const COREFILE_ANNOTATION: &str = "kedger/corefile";
 
 pub(super) fn objects(cluster: &Cluster) -> Vec<Value> {
     let metadata = json!({ "name": NAME, "namespace": NAMESPACE });
     let rbac = "rbac.authorization.k8s.io";
+    let corefile = corefile(&cluster.dns, &cluster.network.dns_domain);
+    let mut annotations = cluster.dns.pod_annotations.clone();
+    annotations.insert(COREFILE_ANNOTATION.to_owned(), Digest::of(corefile.as_bytes()).short());
     vec![
         json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata }),
         json!({
@@ -30,7 +37,7 @@ pub(super) fn objects(cluster: &Cluster) -> Vec<Value> {
             "roleRef": { "apiGroup": rbac, "kind": "ClusterRole", "name": "system:coredns" },
             "subjects": [{ "kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE }],
         }),
-        json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": { "Corefile": corefile(cluster) } }),
+        json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": { "Corefile": corefile } }),
         json!({
             "apiVersion": "v1",
             "kind": "Service",
@@ -52,9 +59,8 @@ pub(super) fn objects(cluster: &Cluster) -> Vec<Value> {
             "spec": {
                 "replicas": cluster.dns.replicas,
                 "selector": { "matchLabels": selector() },
-                // A new version that cannot start must not cost a working replica.
-                "strategy": { "type": "RollingUpdate", "rollingUpdate": { "maxUnavailable": 0, "maxSurge": 1 } },
-                "template": { "metadata": { "labels": selector() }, "spec": pod(cluster) },
+                "strategy": { "type": "RollingUpdate", "rollingUpdate": rolling_update(&cluster.dns) },
+                "template": { "metadata": { "labels": selector(), "annotations": annotations }, "spec": pod(cluster) },
             },
         }),
         json!({
@@ -70,39 +76,22 @@ fn selector() -> Value {
     json!({ DNS_LABEL.0: DNS_LABEL.1 })
 }
 
-fn corefile(cluster: &Cluster) -> String {
-    let domain = &cluster.network.dns_domain;
-    format!(
-        ".:{PORT} {{
-    kubernetes {domain} in-addr.arpa ip6.arpa {{
-        pods insecure
-        fallthrough in-addr.arpa ip6.arpa
-        ttl 30
-    }}
-    forward . /etc/resolv.conf
-    cache 30
-    loadbalance
-    loop
-    reload
-    errors
-    prometheus :9153
-    ready
-    health {{
-        lameduck 5s
-    }}
-}}
-"
-    )
+/// A new version that cannot start must not cost a working replica, unless pods that repel each other leave it no room.
+fn rolling_update(dns: &CoreDns) -> Value {
+    let required = "/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution/0";
+    let repels = dns.affinity.as_ref().is_some_and(|affinity| affinity.pointer(required).is_some());
+    json!({ "maxUnavailable": u8::from(repels && dns.replicas > 1), "maxSurge": 1 })
 }
 
 fn pod(cluster: &Cluster) -> Value {
     let spread = |key: &str| json!({ "maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": { "matchLabels": selector() } });
-    json!({
+    let dns = &cluster.dns;
+    let mut pod = json!({
         "serviceAccountName": NAME,
         "priorityClassName": "system-cluster-critical",
         "dnsPolicy": "Default",
         "nodeSelector": { "kubernetes.io/os": "linux" },
-        "tolerations": tolerations(cluster),
+        "tolerations": dns.tolerations.clone().unwrap_or_else(|| tolerations(cluster).into()),
         "topologySpreadConstraints": [spread("topology.kubernetes.io/zone"), spread("kubernetes.io/hostname")],
         "securityContext": {
             "runAsNonRoot": true,
@@ -111,7 +100,7 @@ fn pod(cluster: &Cluster) -> Value {
         },
         "containers": [{
             "name": NAME,
-            "image": cluster.dns.image,
+            "image": dns.image,
             "imagePullPolicy": "IfNotPresent",
             "args": ["-conf", "/etc/coredns/Corefile"],
             "ports": [
@@ -119,7 +108,10 @@ fn pod(cluster: &Cluster) -> Value {
                 { "name": "dns-tcp", "containerPort": PORT, "protocol": "TCP" },
                 { "name": "metrics", "containerPort": 9153, "protocol": "TCP" },
             ],
-            "resources": { "requests": { "cpu": "100m", "memory": "70Mi" }, "limits": { "memory": "170Mi" } },
+            "resources": {
+                "requests": { "cpu": dns.cpu_request, "memory": dns.memory_request },
+                "limits": { "memory": dns.memory_limit },
+            },
             "readinessProbe": { "httpGet": { "path": "/ready", "port": 8181 }, "periodSeconds": 2, "timeoutSeconds": 5 },
             "livenessProbe": { "httpGet": { "path": "/health", "port": 8080 }, "failureThreshold": 6, "timeoutSeconds": 5 },
             "securityContext": {
@@ -131,7 +123,11 @@ fn pod(cluster: &Cluster) -> Value {
             "volumeMounts": [{ "name": "config", "mountPath": "/etc/coredns", "readOnly": true }],
         }],
         "volumes": [{ "name": "config", "configMap": { "name": NAME } }],
-    })
+    });
+    if let Some(affinity) = &dns.affinity {
+        pod["affinity"] = affinity.clone();
+    }
+    pod
 }
 
 /// DNS runs on workers. It may use the control plane only where no worker is sure to take it.
@@ -146,4 +142,18 @@ fn tolerations(cluster: &Cluster) -> Vec<Value> {
         tolerations.push(json!({ "key": "node-role.kubernetes.io/control-plane", "operator": "Exists" }));
     }
     tolerations
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replica_makes_way_only_if_pods_repel_each_other_and_another_serves() {
+        let repelling = json!({ "podAntiAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": [{}] } });
+        for (affinity, replicas, unavailable) in [(None, 2, 0), (Some(&repelling), 1, 0), (Some(&repelling), 2, 1)] {
+            let dns = CoreDns { affinity: affinity.cloned(), replicas, ..CoreDns::default() };
+            assert_eq!(rolling_update(&dns)["maxUnavailable"], unavailable);
+        }
+    }
 }

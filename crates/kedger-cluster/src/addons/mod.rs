@@ -1,6 +1,7 @@
 //! The objects that kedger keeps in a cluster.
 
 mod coredns;
+mod corefile;
 
 use std::collections::BTreeMap;
 

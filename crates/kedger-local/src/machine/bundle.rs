@@ -4,12 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use kedger_cloud::Instance;
+use nix::sys::stat::{major, minor};
 use serde_json::{Value, json, to_value};
 
 use super::{ON_DISK, seed};
 use crate::error::{Context, Result};
 use crate::layout::MachinePaths;
 use crate::protocol::HOST_FOLDER;
+use crate::volume::OwnVolume;
 
 /// In the order of their bits.
 const CAPABILITIES: &str = "CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP \
@@ -45,6 +47,7 @@ pub(super) fn config(
     instance: &Instance,
     network_namespace: &str,
     store: &[Bind],
+    volumes: &[OwnVolume],
     held: Vec<&str>,
 ) -> serde_json::Result<Value> {
     let granted: Vec<String> =
@@ -81,6 +84,10 @@ pub(super) fn config(
             "options": ["bind", if bind.writable { "rw" } else { "ro" }],
         }));
     }
+    let device = |volume: &OwnVolume| {
+        let OwnVolume { device, number, .. } = volume;
+        json!({ "type": "b", "path": device, "major": major(*number), "minor": minor(*number), "fileMode": 0o600 })
+    };
     Ok(json!({
         "ociVersion": "1.0.2",
         "hostname": seed::hostname(instance),
@@ -95,6 +102,7 @@ pub(super) fn config(
         "mounts": mounts,
         "linux": {
             "cgroupsPath": instance.id,
+            "devices": volumes.iter().map(device).collect::<Vec<_>>(),
             "resources": { "devices": [{ "allow": true, "access": "rwm" }] },
             "readonlyPaths": ["/proc/sysrq-trigger", "/proc/irq", "/proc/bus"],
             "namespaces": [
@@ -114,8 +122,9 @@ mod tests {
 
     fn config_with(capabilities: u64) -> Value {
         let paths = MachinePaths { folder: "/da ta,a:b/i-1".into() };
-        let store = [Bind { source: "/store/c".into(), destination: "/mnt/kedger-store/c".into(), writable: false }];
-        config(&paths, &instance("i-1", Role::Node), "/proc/9/fd/7", &store, capabilities_in(capabilities)).unwrap()
+        let store = [Bind { source: "/store/c".into(), destination: "/run/kedger-store/c".into(), writable: false }];
+        config(&paths, &instance("i-1", Role::Node), "/proc/9/fd/7", &store, &[], capabilities_in(capabilities))
+            .unwrap()
     }
 
     #[test]

@@ -12,7 +12,7 @@ use crate::layout::MachinePaths;
 use crate::records::GroupRecord;
 
 /// Where a machine sees the store.
-pub(crate) const STORE: &str = "/mnt/kedger-store";
+pub(crate) const STORE: &str = "/run/kedger-store";
 
 /// Refuses a key that would reach outside the store.
 pub(crate) fn check(grants: &Grants) -> Result<()> {

@@ -17,6 +17,7 @@ use crate::error::{Context, Result};
 use crate::layout::{Layout, MachinePaths};
 use crate::process::Process;
 use crate::records::{GroupRecord, MachineRecord};
+use crate::volume::OwnVolume;
 use crate::{cgroup, files, program, volume};
 
 pub(crate) use bundle::own_capabilities;
@@ -26,10 +27,27 @@ pub(crate) use grants::{STORE, check as check_grants};
 const ON_DISK: [&str; 3] = ["var/lib", "var/log", "opt"];
 
 /// Boots a machine whose folder exists, and returns its init.
-///
+pub(crate) fn launch(layout: &Layout, network: &Network, group: &GroupRecord, instance: &Instance) -> Result<Process> {
+    let create = |volume| OwnVolume::create(layout, &instance.id, volume);
+    let volumes = group.spec.volumes.iter().map(create).collect::<Result<Vec<_>>>()?;
+    let init = std::thread::scope(|scope| {
+        let start = || start(layout, network, group, instance, &volumes);
+        let thread = std::thread::Builder::new().spawn_scoped(scope, start).cannot("start a thread")?;
+        thread.join().unwrap_or_else(|_| Err(CloudError::permanent("the launch crashed")))
+    })?;
+    volumes.into_iter().try_for_each(|volume| volume.keep(layout, &init))?;
+    Ok(init)
+}
+
 /// This moves the calling thread into new namespaces, so the thread must end afterwards. The
 /// overlay is mounted there alone, and thus lasts exactly as long as the machine.
-pub(crate) fn launch(layout: &Layout, network: &Network, group: &GroupRecord, instance: &Instance) -> Result<Process> {
+fn start(
+    layout: &Layout,
+    network: &Network,
+    group: &GroupRecord,
+    instance: &Instance,
+    volumes: &[OwnVolume],
+) -> Result<Process> {
     let paths = layout.machine(&instance.id);
     let root = layout.shared_root(group.spec.image);
     if !files::exists(&root)? {
@@ -46,7 +64,7 @@ pub(crate) fn launch(layout: &Layout, network: &Network, group: &GroupRecord, in
 
     mount_overlay(&root, &paths)?;
     let namespace = network.plug(instance)?;
-    let config = bundle::config(&paths, instance, &namespace.path(), &store, bundle::own_capabilities()?);
+    let config = bundle::config(&paths, instance, &namespace.path(), &store, volumes, bundle::own_capabilities()?);
     files::write(&paths.config(), &config.cannot("describe the machine")?)?;
 
     let mut runc = program::command(layout.runc());
@@ -103,6 +121,7 @@ pub(crate) fn terminate(layout: &Layout, id: &str) -> Result<()> {
     // Without its record, a machine that never finished its launch no longer counts as starting.
     files::remove(&paths.record())?;
     volume::release_all(layout, id)?;
+    OwnVolume::release_all(layout, id)?;
     files::remove_tree(&layout.runc_state().join(id))?;
     files::remove_tree(&paths.folder)
 }

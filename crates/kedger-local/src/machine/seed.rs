@@ -16,6 +16,8 @@ use crate::protocol::{FACTS, HOST_FOLDER};
 
 pub(super) const BOOT_SCRIPT: &str = "boot.sh";
 const USER_DATA: &str = "user-data";
+/// Under `/etc`, and named to be read last.
+const CLOUD_CONFIG: &str = "cloud/cloud.cfg.d/99_kedger.cfg";
 const USER_DATA_UNIT: &str = "kedger-user-data.service";
 
 /// Units that would change the host's kernel, clock or devices.
@@ -55,15 +57,18 @@ pub(super) fn write(paths: &MachinePaths, instance: &Instance, gateway: Ipv4Addr
         provider_id: format!("local:///{}/{}", instance.zone, instance.id),
         shares_kernel: true,
     };
-    let contents: [(PathBuf, String); 10] = [
+    let contents: [(PathBuf, String); _] = [
         (etc.join("hostname"), format!("{hostname}\n")),
         (etc.join("hosts"), format!("127.0.0.1 localhost\n::1 localhost\n{} {hostname}\n", instance.address)),
         (etc.join("resolv.conf"), format!("nameserver {gateway}\n")),
         (etc.join("machine-id"), format!("{:032x}\n", rand::random::<u128>())),
         // A cloud root lists disks by label, which systemd would wait for.
         (etc.join("fstab"), String::new()),
+        // This keeps cloud-init's own units off, and with them its search for a data source.
         (etc.join("cloud/cloud-init.disabled"), String::new()),
-        (units.join(USER_DATA_UNIT), user_data_unit()),
+        (etc.join(CLOUD_CONFIG), include_str!("cloud.cfg").replace("@SEED@", HOST_FOLDER)),
+        (paths.host().join("meta-data"), format!("instance-id: {}\nlocal-hostname: {hostname}\n", instance.id)),
+        (units.join(USER_DATA_UNIT), if user_data.starts_with("#!") { script_unit() } else { cloud_init_unit() }),
         (paths.host().join(BOOT_SCRIPT), include_str!("boot.sh").to_owned()),
         (paths.host().join(USER_DATA), user_data.to_owned()),
         (paths.host().join(FACTS), serde_json::to_string(&facts).cannot("describe the machine")?),
@@ -84,9 +89,15 @@ fn create_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).at("create", parent))
 }
 
-/// It waits only for `/tmp` to be cleaned, and holds nothing up: the units that it starts need the
+fn cloud_init_unit() -> String {
+    include_str!("cloud-init.service").replace("@CONFIG@", CLOUD_CONFIG)
+}
+
+/// A plain script needs no cloud-init, which takes seconds to start.
+///
+/// The unit waits only for `/tmp` to be cleaned, and holds nothing up: the units that it starts need the
 /// rest of the boot to go on.
-fn user_data_unit() -> String {
+fn script_unit() -> String {
     format!(
         "[Unit]\n\
          Description=Run the machine's user-data\n\

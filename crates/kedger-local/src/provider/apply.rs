@@ -1,7 +1,9 @@
 //! Carries out the steps of a plan. Each can be cut short and repeated.
 
 use async_trait::async_trait;
-use kedger_cloud::{Action, Agent, Applier, CloudError, Ids, Image, Launch, Resource, Step, bootstrap_script};
+use kedger_cloud::{
+    Action, Agent, Applier, CloudError, Ids, Image, Launch, Resource, Step, bootstrap_script, user_data,
+};
 use kedger_spec::Cloud;
 
 use super::resources::{DAEMON, GROUP, NETWORK, ROOT, VOLUME};
@@ -64,13 +66,16 @@ pub(super) fn write_group(layout: &Layout, options: &LocalOptions, name: &str, s
         image: Image { id: spec.image.to_string(), architecture: host_architecture()?, source: None },
         agent: Agent { sha256: spec.agent, key: spec.agent_key.clone() },
         grants: spec.grants.clone(),
+        extra_user_data: spec.extra_user_data.clone(),
+        volumes: spec.volumes.clone(),
     };
     let agent = format!("{STORE}/{}", spec.agent_key);
     let fetch = format!("cp {} \"$1\"", shlex::try_quote(&agent).cannot("write user-data")?);
+    let script = bootstrap_script(&options.cluster, Cloud::Local, &launch, &format!("file://{STORE}"), &fetch)?;
     let previous: Option<GroupRecord> = files::read(&layout.group(name))?;
     let record = GroupRecord {
         desired: previous.map_or(0, |it| it.desired).min(spec.max_size).max(spec.min_size),
-        user_data: bootstrap_script(&options.cluster, Cloud::Local, &launch, &format!("file://{STORE}"), &fetch)?,
+        user_data: user_data(script, &launch.extra_user_data)?,
         stamp: records::new_id("write"),
         spec,
     };

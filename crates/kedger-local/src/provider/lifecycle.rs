@@ -71,6 +71,9 @@ pub(super) fn destroy(layout: &Layout) -> Result<()> {
     files::remove(&layout.settings())?;
     // Mounts and links go with the last process in their namespace.
     cgroup::remove_cluster(layout)?;
+    for id in files::names_in(&layout.machines())? {
+        volume::OwnVolume::release_all(layout, &id)?;
+    }
     for name in files::names_in(&layout.volumes())? {
         volume::delete(layout, &name)?;
     }

@@ -88,6 +88,10 @@ impl Provider for LocalProvider {
         resources::desire(&self.options, blueprint, world)
     }
 
+    fn resources_of(&self, group: &str) -> Vec<kedger_cloud::ResourceKey> {
+        vec![kedger_cloud::ResourceKey::new(resources::GROUP, group)]
+    }
+
     async fn console(&self, instance: &str) -> Result<String> {
         let paths = self.layout()?.machine(instance);
         if !files::is_plain_name(instance) || !files::exists(&paths.folder)? {

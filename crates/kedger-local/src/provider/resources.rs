@@ -103,6 +103,8 @@ pub(super) fn desire(options: &LocalOptions, blueprint: &Blueprint, world: &Worl
             agent_key: launch.agent.key.clone(),
             store_folder: options.store_folder.clone(),
             grants: launch.grants.clone(),
+            extra_user_data: launch.extra_user_data.clone(),
+            volumes: launch.volumes.clone(),
         };
         resources.push(make.group(name, Some(&spec), &blueprint.volumes)?);
     }

@@ -74,7 +74,7 @@ async fn a_second_plan_is_empty_even_with_other_sources() {
     assert_eq!(plan(&provider(folder.path(), None), &blueprint).await.unwrap().steps, []);
     assert_eq!(first.observe().await.unwrap().faults, [""; 0]);
     let groups = records::groups(&first.layout().unwrap()).unwrap();
-    assert!(groups["nodes"].user_data.contains(r#"cp '/mnt/kedger-store/c/assets/the agent' "$1""#));
+    assert!(groups["nodes"].user_data.contains(r#"cp '/run/kedger-store/c/assets/the agent' "$1""#));
 
     blueprint.cluster.machine_cidr = "10.0.0.0/16".parse().unwrap();
     assert!(matches!(plan(&first, &blueprint).await, Err(PlanError::Fixed { .. })));

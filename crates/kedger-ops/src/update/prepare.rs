@@ -11,6 +11,7 @@ use kedger_state::{Addons, ClusterStore, Genesis, Groups, Pins};
 use super::pinning::Pinner;
 use super::{Options, Update, groups, keys, refusals};
 use crate::catalog::{self, Stored};
+use crate::secrets::{self, SecretName};
 use crate::{Context, Error};
 
 /// What `update --yes` would do.
@@ -25,7 +26,7 @@ pub(crate) async fn preflight(context: &Context, stored: Stored) -> Result<(), E
 }
 
 async fn work_out(context: &Context, stored: Stored, options: Options) -> Result<Update, Error> {
-    let resolution = stored.resolve();
+    let mut resolution = stored.resolve();
     let Stored { store, mut record, .. } = stored;
     catalog::refuse_if_deleting(&store, &record)?;
     let Some(cluster) = resolution.cluster else {
@@ -53,6 +54,11 @@ async fn work_out(context: &Context, stored: Stored, options: Options) -> Result
 
     let known = known_revisions(&store, &wanted, &previous, &world).await?;
     refusals::unsafe_changes(&cluster, &world, &previous, &known, genesis.as_ref())?;
+    secrets::versions::refuse_if_lost(&store, &wanted).await?;
+    resolution.diagnostics.0.extend(secrets::check_update(&store, &wanted, &previous, &known, &world).await?);
+    // Old encryption keys stay, since backups may need them.
+    let (index, in_use) = (store.get().await?.unwrap_or_default(), Vec::from_iter(known.values()));
+    let unused_secrets = secrets::versions::unused(&store, &index, &in_use, &[SecretName::DockerConfig]).await?;
     let (group_records, groups) = groups::decide(&cluster, &wanted, &previous, &known, &world, options.launch_now)?;
     let blueprint = blueprint(&cluster, &store, &group_records, &known, &pins)?;
     let plan = Plan::diff(&provider.desire(&blueprint, &world)?, &world.resources)?;
@@ -72,6 +78,7 @@ async fn work_out(context: &Context, stored: Stored, options: Options) -> Result
         uploads,
         addons,
         needs_keys,
+        unused_secrets,
     })
 }
 
@@ -117,8 +124,14 @@ fn blueprint(
             return Err(Error::refused(message, "restore kedger/pins.json from a copy of the state store"));
         };
         let agent = Agent { sha256: revision.agent, key: store.asset_key(revision.agent)?.to_string() };
-        let launch =
-            Launch { revision: revision.hash(), image: image.clone(), agent, grants: store.grants(group.role)? };
+        let launch = Launch {
+            revision: revision.hash(),
+            image: image.clone(),
+            agent,
+            grants: store.grants(group.role)?,
+            extra_user_data: revision.settings.user_data.clone(),
+            volumes: revision.settings.volumes.clone(),
+        };
         launches.insert(group.name.clone(), launch);
     }
     Ok(Blueprint { cluster: cluster.clone(), launches, volumes: volumes(cluster) })

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Context, component, count, release, section};
+use super::{Context, component, count, etcd_settings, release, section};
 use crate::cursor::Cursor;
 use crate::manifest::parse_role;
 use crate::names::check_short_name;
@@ -10,7 +10,7 @@ use crate::{Component, Diagnostics, EtcdCluster, EtcdMember, Group, Manifest, Ro
 
 const DEFAULT_VOLUME_GIB: u32 = 20;
 /// The API server's streaming lists fail on anything older.
-const OLDEST_ETCD: Version = Version::new(3, 5, 0);
+pub(crate) const OLDEST_ETCD: Version = Version::new(3, 5, 0);
 /// Parts of the names of variables that would change etcd's identity, addresses or keys.
 const WIRED: [&str; 11] = [
     "ETCD_NAME",
@@ -42,11 +42,13 @@ pub(super) fn clusters(manifest: &Manifest, groups: &[Group], found: &mut Diagno
             }
             Some(name @ ("main" | "events")) => {
                 let members = members(&item.get("etcdMembers"), &roles, groups, found);
-                clusters.push(EtcdCluster {
-                    name: name.to_owned(),
-                    version: version(&item.get("version"), found),
-                    members,
-                });
+                let version = version(&item.get("version"), found);
+                let earlier = clusters.iter().find_map(|cluster| cluster.version);
+                if let Some((own, other)) = version.zip(earlier).filter(|(own, other)| own != other) {
+                    let predicate = format!("is {own}, but the other etcd cluster's is {other}");
+                    found.push(item.get("version").error("conflict", predicate, "give both the same version"));
+                }
+                clusters.push(EtcdCluster { name: name.to_owned(), version, members });
             }
             Some(name @ ("cilium" | "leases")) => {
                 let predicate = format!("is {name}, and that etcd cluster is not supported yet");
@@ -132,7 +134,7 @@ fn members(
 }
 
 pub(super) fn components(context: &Context, found: &mut Diagnostics) -> BTreeMap<String, Component> {
-    let mut components = BTreeMap::new();
+    let (mut components, mut metrics_ports) = (BTreeMap::new(), HashSet::new());
     for item in context.spec.get("etcdClusters").items() {
         let mut etcd =
             component::build(std::slice::from_ref(&item), section("etcdClusters"), context.kubernetes, found);
@@ -161,6 +163,7 @@ pub(super) fn components(context: &Context, found: &mut Diagnostics) -> BTreeMap
                 etcd.env.insert(name.to_owned(), value);
             }
         }
+        etcd_settings::check(&item, &mut etcd, &mut metrics_ports, found);
         components.extend(item.get("name").text().map(|name| (name.to_owned(), etcd)));
     }
     components

@@ -14,7 +14,7 @@ const HOSTNAME: &str = "ip-10-0-0-1.Domain.NET";
 const CALL_PROVIDER: &str = "
 import socket, sys
 line = socket.socket(socket.AF_UNIX)
-line.connect('/mnt/kedger-host/daemon.sock')
+line.connect('/run/kedger-host/daemon.sock')
 line.sendall(sys.stdin.buffer.read())
 print(line.makefile().readline())";
 

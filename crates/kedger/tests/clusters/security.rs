@@ -99,7 +99,7 @@ pub fn keys_are_private(it: &Standard) {
     assert_ne!(holders(&it.control_plane), [""; 0], "the search finds no key where there are some");
     for worker in [&it.general, &it.batch] {
         assert_eq!(holders(worker), [""; 0]);
-        let folders = worker.sh("ls /mnt/kedger-store/*/kedger").ok().rows();
+        let folders = worker.sh("ls /run/kedger-store/*/kedger").ok().rows();
         assert_eq!(folders, ["assets", "revisions", "shared", "status"]);
     }
 
