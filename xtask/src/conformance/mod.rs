@@ -1,5 +1,6 @@
 //! `cargo xtask conformance`: checks kedger against reference files that are kept outside the project.
 
+mod incidents;
 mod manifests;
 mod create_cluster;
 mod minimal_aws;
@@ -22,7 +23,8 @@ struct Suite {
 const SUITES: &[Suite] = &[
     Suite { name: "fields", run: statuses::fields },
     Suite { name: "commands", run: statuses::commands },
-    Suite { name: "manifests", run: manifests::run },Suite { name: "create-cluster", run: create_cluster::run }, Suite { name: "minimal-aws", run: minimal_aws::run }];
+    Suite { name: "manifests", run: manifests::run },Suite { name: "create-cluster", run: create_cluster::run }, Suite { name: "minimal-aws", run: minimal_aws::run },
+    Suite { name: "incidents", run: incidents::run }];
 
 /// Check kedger against a folder of reference files
 #[derive(clap::Args)]

@@ -114,6 +114,7 @@ fn a_rehearsal_lists_what_it_changes() {
     assert_eq!(
         summary(&rehearsal.diagnostics),
         [
+            "warning host-bits spec.subnets[0].cidr",
             "note no-local-meaning spec.iam",
             "note no-local-meaning spec.subnets[].cidr",
             "note no-local-meaning spec.image",

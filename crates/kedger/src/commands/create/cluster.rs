@@ -1,34 +1,25 @@
 //! `kedger create cluster`.
 
+use std::path::{Path, PathBuf};
+
 use kedger_assets::{Arch, Sources};
 use kedger_ops::{create, kubeconfig, update};
-use kedger_spec::{Cloud, Input, Kind, LocalTemplate, Manifest, NEWEST_KUBERNETES, Object, Version};
+use kedger_spec::{Cloud, Manifest, NEWEST_KUBERNETES, NewCluster, Object, Version};
 
+use super::cluster_flags::Flags;
 use crate::commands::{export_kubeconfig, update_cluster};
 use crate::error::CliError;
-use crate::files::{self, Validate};
 use crate::globals::{self, Globals};
 use crate::ui::format::Format;
-use crate::{clouds, ui};
+use crate::{clouds, files, ui};
 
 /// Store a new cluster's manifest and, with --yes, build the cluster
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kedger create cluster dev.k8s.local --cloud local --node-count 2 --yes")]
+#[command(after_help = "Examples:\n  kedger create cluster dev.k8s.local --cloud local --node-count 2 --yes\n  \
+    kedger create cluster shop.example.com --zones eu-west-1a,eu-west-1b --topology private --dry-run")]
 pub struct Args {
     /// The cluster's name
     cluster: Option<String>,
-    /// Where the machines run: local or aws
-    #[arg(long, value_parser = clouds::parse)]
-    cloud: Option<Cloud>,
-    /// How many workers
-    #[arg(long, value_name = "N", default_value_t = 2)]
-    node_count: u32,
-    /// How many control-plane machines: an odd number
-    #[arg(long, alias = "master-count", value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=25))]
-    control_plane_count: u32,
-    /// The Kubernetes release; by default the newest at hand
-    #[arg(long, value_name = "VERSION")]
-    kubernetes_version: Option<Version>,
     /// Print the manifest and store nothing
     #[arg(long, conflicts_with = "yes")]
     dry_run: bool,
@@ -38,31 +29,34 @@ pub struct Args {
     /// Build the cluster at once
     #[arg(short, long)]
     yes: bool,
+    /// An RSA or Ed25519 public key that may log in to the machines
+    #[arg(long, value_name = "FILE")]
+    ssh_public_key: Option<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
 }
 
 impl Args {
     pub async fn run(self, globals: &Globals) -> Result<(), CliError> {
         let name = globals.required_cluster(self.cluster.as_deref())?;
-        match self.cloud {
-            Some(Cloud::Local) => {}
-            Some(Cloud::Aws) => return Err(clouds::no_aws().into()),
-            None => {
-                return Err(CliError::new("no cloud is named", "pass --cloud local to run the cluster on this host"));
-            }
+        if self.output == Some(Format::Table) {
+            return Err(CliError::new("a manifest cannot be printed as a table", "pass -o yaml or -o json"));
         }
-        let template = LocalTemplate {
-            name: name.clone(),
-            kubernetes: self.kubernetes_version.map_or_else(newest_at_hand, Ok)?,
-            control_plane_count: self.control_plane_count,
-            node_count: self.node_count,
-        };
-        let input =
-            Input { name: "<the manifest made from the flags>".to_owned(), bytes: template.to_yaml().into_bytes() };
-        let objects = files::objects(&[input], Validate::Strict)?;
-        refuse_if_blocked(&objects)?;
+        let mut manifest = manifest(self.flags, &name, globals)?;
+        manifest.others.extend(self.ssh_public_key.map(|path| ssh_credential(&name, &path)).transpose()?);
+        // A manifest that kedger writes itself must be one that it can run.
+        let diagnostics = kedger_spec::resolve(&manifest, None).diagnostics;
+        if diagnostics.blocks() {
+            return Err(diagnostics.into());
+        }
+        if self.yes && manifest.cloud_provider() == Some(Cloud::Aws.as_str()) {
+            return Err(clouds::no_aws().into());
+        }
+        let objects: Vec<Object> =
+            [manifest.cluster].into_iter().chain(manifest.groups).chain(manifest.others).collect();
         if self.dry_run {
-            let format = self.output.filter(|format| *format == Format::Json).unwrap_or(Format::Yaml);
-            return format.print_objects(&Vec::from_iter(&objects), false, String::new);
+            ui::diagnostics::show(&diagnostics);
+            return self.output.unwrap_or(Format::Yaml).print_objects(&Vec::from_iter(&objects), false, String::new);
         }
 
         let context = globals.context()?;
@@ -81,18 +75,22 @@ impl Args {
     }
 }
 
-/// A manifest that kedger writes itself must be one that it can run.
-fn refuse_if_blocked(objects: &[Object]) -> Result<(), CliError> {
-    let (clusters, groups): (Vec<_>, Vec<_>) =
-        objects.iter().cloned().partition(|object| *object.kind() == Kind::Cluster);
-    for cluster in clusters {
-        let manifest = Manifest { cluster, groups: groups.clone(), others: Vec::new() };
-        let diagnostics = kedger_spec::resolve(&manifest, None).diagnostics;
-        if diagnostics.blocks() {
-            return Err(diagnostics.into());
-        }
-    }
-    Ok(())
+fn manifest(flags: Flags, name: &str, globals: &Globals) -> Result<Manifest, CliError> {
+    let kubernetes_version = match &flags.kubernetes_version {
+        Some(version) => version.clone(),
+        None => newest_at_hand()?.to_string(),
+    };
+    let url = globals.store()?.url();
+    let folder = url.split_once('?').map_or(&*url, |(folder, _region)| folder);
+    let config_base = format!("{}/{name}", folder.strip_suffix('/').unwrap_or(folder));
+    Ok(NewCluster { name: name.to_owned(), config_base, kubernetes_version, ..flags.options() }.manifest()?)
+}
+
+fn ssh_credential(cluster: &str, path: &Path) -> Result<Object, CliError> {
+    // No shell expands the `~` of `--ssh-public-key=~/key.pub`, and kOps does.
+    let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    let input = files::read(in_home.as_deref().unwrap_or(path), "give --ssh-public-key the path of a .pub file")?;
+    Ok(kedger_spec::ssh_credential(cluster, &String::from_utf8_lossy(&input.bytes))?)
 }
 
 fn newest_at_hand() -> Result<Version, CliError> {

@@ -1,6 +1,10 @@
 //! `kedger create`.
 
 mod cluster;
+mod cluster_flags;
+mod group;
+mod secret;
+mod ssh_public_key;
 
 use std::path::PathBuf;
 
@@ -35,7 +39,11 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    #[command(visible_aliases = ["instancegroups", "ig"])]
+    Instancegroup(group::Args),
     Cluster(cluster::Args),
+    Secret(secret::Args),
+    Sshpublickey(ssh_public_key::Args),
 }
 
 impl Args {
@@ -46,6 +54,9 @@ impl Args {
                 "use either `create -f FILE` or the subcommand",
             )),
             Some(Command::Cluster(args)) => args.run(globals).await,
+            Some(Command::Secret(args)) => args.run(globals).await,
+            Some(Command::Sshpublickey(args)) => args.run(globals).await,
+            Some(Command::Instancegroup(args)) => args.run(globals).await,
             None => self.create_from_files(globals).await,
         }
     }

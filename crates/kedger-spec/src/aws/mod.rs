@@ -1,0 +1,42 @@
+//! What AWS would refuse, found offline. It applies to a manifest for AWS, whichever provider runs it.
+//!
+//! Only what is surely wrong is an error. Ids are checked for their kind and not their length, which AWS has changed.
+
+mod balancer;
+mod groups;
+mod iam;
+mod network;
+mod region;
+mod syntax;
+mod tags;
+mod volumes;
+
+use ipnet::Ipv4Net;
+pub(crate) use region::Region;
+
+use crate::{Cloud, Diagnostics, Manifest};
+
+/// Checks the AWS fields of `manifest`, which is to run on `cloud` with `machines` as its network.
+pub(crate) fn check(manifest: &Manifest, cloud: Cloud, machines: Ipv4Net, found: &mut Diagnostics) {
+    let spec = manifest.cluster.spec();
+    if cloud == Cloud::Local {
+        for network in ["amazonvpc", "calico"].into_iter().filter_map(|name| spec.get("networking").find(name)) {
+            let help = "use `kubenet: {}`, or choose `cni: {}` and install a network yourself";
+            found.push(network.blocker("not-supported", "cannot be installed on local machines", help));
+        }
+    }
+    if manifest.cloud_provider() != Some(Cloud::Aws.as_str()) {
+        return;
+    }
+    let region = region::check(manifest, found);
+    network::check(&spec, machines, found);
+    balancer::check(&spec, region, found);
+    iam::check(&spec, region, found);
+    tags::check(manifest, found);
+    for member in spec.get("etcdClusters").items().iter().flat_map(|etcd| etcd.get("etcdMembers").items()) {
+        volumes::check(&member, &volumes::ETCD, region, found);
+    }
+    for group in &manifest.groups {
+        groups::check(&group.spec(), region, found);
+    }
+}
