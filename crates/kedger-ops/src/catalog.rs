@@ -38,6 +38,18 @@ pub async fn names(store: &Store) -> Result<Vec<String>, Error> {
     Ok(found.into_iter().flatten().collect())
 }
 
+/// The sorted names of kedger's clusters in a store, and those of kOps'.
+pub async fn names_by_manager(store: &Store) -> Result<(Vec<String>, Vec<String>), Error> {
+    let has_record =
+        async |name: &String| store.exists(&ClusterStore::new(store.clone(), name)?.key_of::<ClusterRecord>()?).await;
+    let names = names(store).await?;
+    let (mut own, mut of_kops) = (Vec::new(), Vec::new());
+    for (is_own, name) in try_join_all(names.iter().map(has_record)).await?.into_iter().zip(names) {
+        if is_own { own.push(name) } else { of_kops.push(name) }
+    }
+    Ok((own, of_kops))
+}
+
 /// A cluster's part of the store, whether or not the cluster exists.
 pub fn cluster_store(store: &Store, name: &str) -> Result<ClusterStore, Error> {
     kedger_spec::check_cluster_name(name).map_err(|reason| {
@@ -58,16 +70,20 @@ pub(crate) async fn record(store: &ClusterStore) -> Result<ClusterRecord, Error>
 pub(crate) async fn find_record(store: &ClusterStore) -> Result<Option<ClusterRecord>, Error> {
     let record = store.get().await?;
     if record.is_none() && store.store().exists(&store.config_key()?).await? {
-        let (name, url) = (store.name(), store.store().url());
-        return Err(Error::refused(
-            format!("the cluster {name} in {url} is managed by kOps, and kedger will not change it"),
-            format!(
-                "export its manifests with `kops get all --name {name} -o yaml > cluster.yaml`, \
-                 then run `kedger create -f cluster.yaml` with another --state"
-            ),
-        ));
+        return Err(managed_by_kops(store.store(), store.name()));
     }
     Ok(record)
+}
+
+/// The refusal of a cluster that kOps manages.
+pub fn managed_by_kops(store: &Store, name: &str) -> Error {
+    Error::refused(
+        format!("the cluster {name} in {} is managed by kOps, and kedger will not change it", store.url()),
+        format!(
+            "export its manifests with `kops get all --name {name} -o yaml > cluster.yaml`, \
+             then run `kedger create -f cluster.yaml` with another --state"
+        ),
+    )
 }
 
 pub(crate) async fn not_found(store: &ClusterStore) -> Error {
@@ -138,7 +154,7 @@ pub(crate) async fn put(store: &ClusterStore, object: &Object, expect: Expect) -
 }
 
 /// Sorts objects by the cluster that they belong to.
-pub(crate) fn by_cluster(objects: Vec<Object>, default: Option<&str>) -> Result<Vec<(String, Vec<Object>)>, Error> {
+pub fn by_cluster(objects: Vec<Object>, default: Option<&str>) -> Result<Vec<(String, Vec<Object>)>, Error> {
     let clusters: Vec<&Object> = objects.iter().filter(|object| *object.kind() == Kind::Cluster).collect();
     let implied = match clusters[..] {
         [only] => Some(only.name().to_owned()),

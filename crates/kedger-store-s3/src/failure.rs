@@ -112,7 +112,9 @@ fn unanswered(story: String) -> (String, &'static str) {
         let remedy = "set AWS_PROFILE to a profile that exists, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
         ("no AWS credentials were found".to_owned(), remedy)
     } else if ["sso token", "sso/cache", "session token not found"].iter().any(|sign| words.contains(sign)) {
-        (story, "the SSO login is missing or has expired: run `aws sso login`")
+        // The layers above the last say only that there are no credentials.
+        let last = story.rsplit_once("access token: ").map_or(story.as_str(), |(_, last)| last);
+        (last.to_owned(), "the SSO login is missing or has expired: run `aws sso login`")
     } else if words.contains("credential") {
         (story, "check the profile with `aws sts get-caller-identity`")
     } else {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use kedger_ops::kubeconfig::KubeconfigFile;
 use kedger_ops::{Context, catalog};
 use kedger_store::{Location, Store};
+use kedger_store_s3::Address;
 use tracing_subscriber::filter::LevelFilter;
 
 use crate::clouds::AllClouds;
@@ -18,7 +19,7 @@ pub struct Globals {
     /// The cluster's name [env: KEDGER_CLUSTER_NAME, then KOPS_CLUSTER_NAME]
     #[arg(long, global = true)]
     name: Option<String>,
-    /// The state store; by default a folder in your state directory [env: KEDGER_STATE_STORE, then KOPS_STATE_STORE]
+    /// The state store: a folder or s3://BUCKET; by default a folder in your state directory [env: KEDGER_STATE_STORE, then KOPS_STATE_STORE]
     #[arg(long, global = true, value_name = "URL")]
     state: Option<String>,
     /// How much to log, from 0 to 8
@@ -61,9 +62,7 @@ impl Globals {
             .map_err(|error: kedger_store::LocationError| CliError::new(error.to_string(), "correct --state"))?
         {
             Location::File(folder) => Ok(Store::file(folder)),
-            Location::S3 { .. } => {
-                Err(CliError::new(format!("{url}: S3 state stores are not supported yet"), "use file:///FOLDER"))
-            }
+            Location::S3 { bucket, prefix, region } => Ok(kedger_store_s3::open(Address { bucket, prefix, region })),
         }
     }
 
@@ -108,6 +107,17 @@ impl Globals {
         ui::say(format!("Using cluster from kubectl context: {current}"));
         Ok(current)
     }
+}
+
+/// kedger's own clusters in a store. Those of kOps are mentioned, or refused if there are no others.
+pub async fn own_clusters(store: &Store) -> Result<Vec<String>, CliError> {
+    let (own, of_kops) = catalog::names_by_manager(store).await?;
+    match of_kops.first() {
+        Some(name) if own.is_empty() => return Err(catalog::managed_by_kops(store, name).into()),
+        Some(_) => ui::say(format!("Left out, as managed by kOps: {}", of_kops.join(", "))),
+        None => {}
+    }
+    Ok(own)
 }
 
 fn no_cluster() -> CliError {

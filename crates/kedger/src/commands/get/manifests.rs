@@ -4,7 +4,7 @@ use kedger_ops::catalog::{self, Stored};
 use kedger_spec::{Manifest, Object};
 
 use crate::error::CliError;
-use crate::globals::Globals;
+use crate::globals::{Globals, own_clusters};
 use crate::ui::format::Format;
 use crate::ui::table::{self, cell};
 
@@ -26,7 +26,7 @@ pub async fn clusters(globals: &Globals, mut names: Vec<String>, format: Format)
     }
     let single = names.len() == 1;
     if names.is_empty() {
-        names = catalog::names(&store).await?;
+        names = own_clusters(&store).await?;
     }
     if names.is_empty() {
         return Err(CliError::new(
