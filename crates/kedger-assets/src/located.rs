@@ -30,3 +30,15 @@ pub struct Located {
     pub sha256: Digest,
     pub origin: Origin,
 }
+
+/// What is known of a part without asking a server.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Listed {
+    /// Where its makers publish it.
+    pub canonical: String,
+    /// The first URL that is tried.
+    pub download: String,
+    /// The asset folder's copy, which makes a download needless.
+    pub local: Option<PathBuf>,
+    pub sha256: Option<Digest>,
+}

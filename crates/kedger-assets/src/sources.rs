@@ -10,7 +10,7 @@ use crate::fetch::blocking;
 use crate::folder::{Shelf, checksum_beside};
 use crate::http::{Remote, parse_url};
 use crate::upstream::{self, Release};
-use crate::{Arch, AssetError, Digest, Located, Origin, Part, default_version};
+use crate::{Arch, AssetError, Digest, Listed, Located, Origin, Part, default_version};
 
 const DEFAULT_ROOT: &str = "default";
 
@@ -70,6 +70,19 @@ impl Sources {
         let shelf = self.folder().map(|folder| Shelf::part(folder, part, arch));
         let release = upstream::part(part, version, arch);
         self.locate_release(&format!("{part} {version}"), shelf, &version.to_string(), &release).await
+    }
+
+    /// A part's URLs, and its copy and checksum if the folder has it.
+    pub fn list(&self, part: Part, version: Version, arch: Arch) -> Result<Listed, AssetError> {
+        let Release { site, dir, file, .. } = upstream::part(part, version, arch);
+        let name = format!("{part} {version}");
+        let copy = self.folder().map(|folder| Shelf::part(folder, part, arch).locate(&name, &version.to_string()));
+        let (local, sha256) = match copy.transpose()?.flatten() {
+            Some(Located { origin: Origin::File(path), sha256, .. }) => (Some(path), Some(sha256)),
+            _ => (None, None),
+        };
+        let download = format!("{}{dir}/{file}", self.file_repository.as_deref().unwrap_or(site));
+        Ok(Listed { canonical: format!("{site}{dir}/{file}"), download, local, sha256 })
     }
 
     /// Finds a machine root. `image` is a name in the folder, an absolute path or an http(s) URL;

@@ -1,14 +1,20 @@
 //! What the commands do, without a terminal: each operation takes a [`Context`] and returns data.
 
+pub mod assets;
 pub mod catalog;
 mod context;
 pub mod create;
 pub mod delete;
+pub mod edit;
 mod error;
 pub mod instances;
 pub mod kubeconfig;
+pub mod remove;
 pub mod replace;
+pub mod secrets;
+pub mod ssh_keys;
 pub mod update;
+pub mod upgrade;
 pub mod validate;
 
 pub use context::{Clouds, Context, Progress};

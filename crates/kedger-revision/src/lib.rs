@@ -5,7 +5,9 @@ mod labels;
 pub mod layout;
 mod render;
 mod revision;
+mod secrets;
 
 pub use labels::{GROUP_LABEL, ZONE_LABEL, role_label};
 pub use render::{File, Machine, RenderError, Rendering, Unit, render};
 pub use revision::{AssetPin, PreloadedImage, Revision, parts_for};
+pub use secrets::SecretName;

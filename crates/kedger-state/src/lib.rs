@@ -5,6 +5,7 @@
 mod cluster_store;
 mod etcd;
 mod records;
+mod secrets;
 mod status;
 
 pub use cluster_store::{ClusterStore, Folder, Singleton};
@@ -13,4 +14,5 @@ pub use records::{
     Addons, AgentPin, AssetSource, ClusterRecord, ControlPlaneAddress, ControlPlaneAddresses, GroupRevisions, Groups,
     Keys, Pins, StoredRevision, Trust,
 };
+pub use secrets::{Secret, Secrets};
 pub use status::{ControlPlaneReport, EtcdHealth, EtcdReport, MachineStatus, Problem, Stage, problem};

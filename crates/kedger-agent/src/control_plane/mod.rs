@@ -21,7 +21,7 @@ use crate::api_health::ReadinessProbe;
 use crate::join::server::{Issuer, Server};
 use crate::report::wait_for;
 use crate::system::gates;
-use crate::{Machine, credentials};
+use crate::{Machine, credentials, secrets};
 
 const ADDON_PERIOD: Duration = Duration::from_secs(2);
 
@@ -30,6 +30,7 @@ pub(crate) async fn run(machine: &Machine, api_is_up: &SetOnce<()>) -> Infallibl
     let reporter = &machine.reporter;
     let issue = async || {
         let keys: Keys = machine.store.get().await?.context("the state store has no keys")?;
+        secrets::install(&machine.revision, &secrets::read(&machine.store, &machine.revision).await?)?;
         certificates::issue(machine, &keys)
     };
     let authority = reporter.persist("boot", issue).await;
@@ -40,7 +41,8 @@ pub(crate) async fn run(machine: &Machine, api_is_up: &SetOnce<()>) -> Infallibl
         let client = reporter.stage(Stage::ApiServer, async || start_api(&authority).await).await;
         let _ = api_is_up.set(());
         let bind = async || {
-            let issuer = Issuer { host: machine.host.clone(), authority: authority.clone(), client: client.clone() };
+            let (host, store) = (machine.host.clone(), machine.store.clone());
+            let issuer = Issuer { host, store, authority: authority.clone(), client: client.clone() };
             Server::bind(&machine.revision.cluster, issuer).await
         };
         tokio::select! {

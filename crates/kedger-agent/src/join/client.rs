@@ -13,7 +13,7 @@ use kedger_state::{Trust, problem};
 use super::{PATH, PROOF_HEADER, Request, Response};
 use crate::report::{Diagnosed, diagnosed, wait_for};
 use crate::system::files;
-use crate::{Machine, credentials, peers};
+use crate::{Machine, credentials, peers, secrets};
 
 /// Gets the Node's certificates, unless it has them.
 pub(crate) async fn join(machine: &Machine) -> anyhow::Result<()> {
@@ -36,6 +36,8 @@ pub(crate) async fn join(machine: &Machine) -> anyhow::Result<()> {
 
     let own = &machine.facts.instance.id;
     ensure!(response.node_name == *own, "the join server named this machine {}, but it is {own}", response.node_name);
+    // Before the certificates, which mark the join as done.
+    secrets::install(&machine.revision, &response.secrets)?;
     for (name, key) in keys {
         let certificate = response
             .certificates

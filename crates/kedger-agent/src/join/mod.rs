@@ -1,4 +1,4 @@
-//! How a worker gets its certificates.
+//! How a worker gets its certificates and its secrets.
 //!
 //! The worker makes its own keys, and posts signing requests to a control-plane machine over TLS
 //! that is pinned to the cluster's CA. Its provider's proof of identity is bound to that body.
@@ -8,6 +8,8 @@ pub(crate) mod server;
 
 use std::collections::BTreeMap;
 
+use kedger_revision::SecretName;
+use kedger_state::Secret;
 use serde::{Deserialize, Serialize};
 
 /// The path to post a [`Request`] to.
@@ -31,4 +33,7 @@ pub struct Response {
     pub node_name: String,
     /// PEM certificates, by leaf name.
     pub certificates: BTreeMap<String, String>,
+    /// The secrets of the revision in its launch tag, which it cannot read from the store.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<SecretName, Secret>,
 }

@@ -1,5 +1,6 @@
 //! The control plane's side of a join.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -17,15 +18,17 @@ use k8s_openapi::api::core::v1::Node;
 use kedger_assets::Digest;
 use kedger_cloud::{Host, Instance};
 use kedger_pki::{Authority, SigningRequest, Usage};
+use kedger_revision::SecretName;
 use kedger_revision::layout::{JOIN_PORT, internal_api_name};
 use kedger_spec::Role;
+use kedger_state::{ClusterStore, Secret};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
 use super::{PATH, PROOF_HEADER, Request, Response};
-use crate::credentials;
+use crate::{credentials, secrets};
 
 /// Three signing requests take about 2 KiB.
 const LARGEST_BODY: usize = 32 * 1024;
@@ -36,6 +39,7 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// What a join is decided with.
 pub(crate) struct Issuer {
     pub host: Arc<dyn Host>,
+    pub store: ClusterStore,
     pub authority: Authority,
     pub client: kube::Client,
 }
@@ -120,7 +124,15 @@ impl Issuer {
         if self.has_joined(&instance.id).await? {
             return Err(Denial::Refused(format!("{} has joined already", instance.id)));
         }
-        Ok(response)
+        let secrets = self.secrets_of(&instance).await.map_err(|error| Denial::Undecided(format!("{error:#}")))?;
+        Ok(Response { secrets, ..response })
+    }
+
+    /// The provider says which revision a machine has, so the machine cannot ask for another's secrets.
+    async fn secrets_of(&self, instance: &Instance) -> anyhow::Result<BTreeMap<SecretName, Secret>> {
+        let missing = || format!("the revision {} is missing or damaged in the state store", instance.revision.short());
+        let revision = self.store.revision(instance.role, instance.revision).await?.with_context(missing)?;
+        secrets::read(&self.store, &revision).await
     }
 
     async fn has_joined(&self, node: &str) -> Result<bool, Denial> {
@@ -138,7 +150,7 @@ fn sign(authority: &Authority, instance: &Instance, body: &[u8], now: Timestamp)
     let request: Request =
         serde_json::from_slice(body).map_err(|error| Denial::Refused(format!("the request is malformed: {error}")))?;
     let profiles = credentials::node_profiles(instance);
-    let mut response = Response { node_name: id.clone(), certificates: Default::default() };
+    let mut response = Response { node_name: id.clone(), certificates: BTreeMap::new(), secrets: BTreeMap::new() };
     for (name, pem) in request.signing_requests {
         let Some((_, profile)) = profiles.iter().find(|(known, _)| *known == name) else {
             return Err(Denial::Refused(format!("a worker gets no certificate called {name:?}")));

@@ -6,7 +6,7 @@ use kedger_store::Lease;
 
 use super::{Options, Update, genesis, keys, preview, uploads};
 use crate::context::exclusively;
-use crate::{Context, Error, catalog};
+use crate::{Context, Error, catalog, secrets};
 
 /// Works out the update under the cluster's lease, lets `announce` show it, and carries it out.
 pub async fn apply(
@@ -58,6 +58,7 @@ async fn carry_out(context: &Context, update: &Update, lease: &Lease) -> Result<
     }
     store.set(&update.group_records).await?;
     context.execute(&update.plan, &*update.provider).await?;
+    secrets::versions::erase(store, &update.unused_secrets).await?;
     if !update.record.genesis_issued {
         genesis::issue(store, &update.cluster, &update.provider.observe().await?).await?;
     }

@@ -1,7 +1,10 @@
 //! `kedger get`.
 
+mod assets;
 mod instances;
 mod manifests;
+mod secrets;
+mod ssh_public_keys;
 
 use crate::error::CliError;
 use crate::globals::Globals;
@@ -43,6 +46,11 @@ enum Command {
     },
     #[command(visible_alias = "instance")]
     Instances(instances::Args),
+    Assets(assets::Args),
+    #[command(visible_alias = "secret")]
+    Secrets(secrets::Args),
+    #[command(visible_aliases = ["sshpublickey", "ssh"])]
+    Sshpublickeys(ssh_public_keys::Args),
 }
 
 impl Args {
@@ -53,6 +61,9 @@ impl Args {
             Command::Clusters { names } => manifests::clusters(globals, names, format).await,
             Command::Instancegroups { names } => manifests::groups(globals, &names, format).await,
             Command::Instances(args) => args.run(globals, format).await,
+            Command::Assets(args) => args.run(globals, format).await,
+            Command::Secrets(args) => args.run(globals, format).await,
+            Command::Sshpublickeys(args) => args.run(globals, format).await,
         }
     }
 }

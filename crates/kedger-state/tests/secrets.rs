@@ -1,0 +1,38 @@
+//! The stored form of secrets, and who may read it.
+
+use kedger_revision::SecretName;
+use kedger_spec::Role;
+use kedger_state::{ClusterStore, Secret, Secrets};
+use kedger_store::{Access, Key, Record, Store, decode, encode};
+use serde_json::{Value, json};
+
+#[track_caller]
+fn opened<R: Record>(kind: &str, data: Value) -> R {
+    let stored = json!({ "kind": kind, "format": 1, "data": data });
+    let record: R = decode(kind, stored.to_string().as_bytes()).unwrap();
+    let written = encode(&Key::new("record").unwrap(), &record).unwrap();
+    assert_eq!(serde_json::from_slice::<Value>(&written).unwrap(), stored);
+    record
+}
+
+#[test]
+fn secrets_of_format_1_open_whole_and_are_never_logged() {
+    let index: Secrets = opened("Secrets", json!({ "current": { "dockerconfig": "0a", "encryptionconfig": "1b" } }));
+    assert_eq!(Vec::from_iter(index.current.into_keys()), SecretName::ALL);
+    let secret: Secret = opened("Secret", json!({ "content": "hunter2\n" }));
+    assert_eq!((format!("{secret:?}"), Secret::ACCESS), ("Secret { .. }".to_owned(), Access::Private));
+}
+
+#[test]
+fn only_the_control_plane_reads_a_secret_and_no_machine_writes_one() {
+    let store = ClusterStore::new(Store::file("/nowhere"), "dev").unwrap();
+    for name in SecretName::ALL {
+        let key = store.secret_key(name, "0a").unwrap();
+        assert_eq!(key.as_str(), format!("dev/kedger/private/secrets/{name}/0a.json"));
+        let covers = |folders: &[String]| folders.iter().any(|folder| key.as_str().starts_with(&format!("{folder}/")));
+        for role in [Role::ControlPlane, Role::Node, Role::Bastion] {
+            let grants = store.grants(role).unwrap();
+            assert_eq!((covers(&grants.read), covers(&grants.write)), (role == Role::ControlPlane, false), "{role}");
+        }
+    }
+}
