@@ -24,6 +24,9 @@ pub trait Provider: Applier {
     /// The resources that the cluster should have. Pure.
     fn desire(&self, blueprint: &Blueprint, world: &World) -> Result<Vec<Resource>, CloudError>;
 
+    /// The resources that make up one group of machines. Pure.
+    fn resources_of(&self, group: &str) -> Vec<crate::ResourceKey>;
+
     /// The last lines that a machine wrote to its console.
     async fn console(&self, instance: &str) -> Result<String, CloudError>;
 }

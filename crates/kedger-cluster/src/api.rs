@@ -47,6 +47,8 @@ pub async fn connect(kubeconfig: &Kubeconfig) -> Result<kube::Client, ApiError> 
     let mut config = kube::Config::from_custom_kubeconfig(document, &KubeConfigOptions::default())
         .await
         .map_err(|error| failed(&error))?;
+    // Callers retry on their own terms: to an eviction, 429 is an answer and not a fault.
+    config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);
     if matches!(config.cluster_url.host(), Some("127.0.0.1" | "localhost")) {
         config.proxy_url = None;

@@ -2,6 +2,7 @@
 
 pub mod addons;
 mod api;
+pub mod drain;
 mod etcd;
 pub mod health;
 mod https;

@@ -2,14 +2,19 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use kedger_assets::Sources;
 use kedger_cloud::{Applier, Plan, Provider, Step, StepEvent};
 use kedger_spec::Cloud;
 use kedger_state::{ClusterRecord, ClusterStore};
-use kedger_store::{Lease, Store};
+use kedger_store::{Lease, LeaseError, Store};
 
 use crate::Error;
+
+/// An edit holds the lease for a moment, which is worth waiting out. An update is not.
+const LEASE_PATIENCE: Duration = Duration::from_secs(3);
+const LEASE_POLL: Duration = Duration::from_millis(100);
 
 /// Makes providers, so that no operation names one.
 pub trait Clouds: Send + Sync {
@@ -89,7 +94,13 @@ pub(crate) async fn exclusively<T>(
     command: &str,
     work: impl AsyncFnOnce(&Lease) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let lease = Lease::acquire(store.store(), store.lease_key()?, command).await?;
+    let deadline = Instant::now() + LEASE_PATIENCE;
+    let lease = loop {
+        match Lease::acquire(store.store(), store.lease_key()?, command).await {
+            Err(LeaseError::Held { .. }) if Instant::now() < deadline => tokio::time::sleep(LEASE_POLL).await,
+            outcome => break outcome?,
+        }
+    };
     let outcome = work(&lease).await;
     // A lease that cannot be released expires by itself, which is no reason to fail finished work.
     let _ = lease.release().await;

@@ -44,10 +44,12 @@ pub async fn replace(
     Ok(done)
 }
 
-async fn replace_in(mut stored: Stored, objects: &[Object], force: bool) -> Result<Diagnostics, Error> {
+/// Checks and writes objects of one cluster. The caller holds its lease.
+pub(crate) async fn replace_in(mut stored: Stored, objects: &[Object], force: bool) -> Result<Diagnostics, Error> {
     let store = stored.store.clone();
     catalog::refuse_if_deleting(&store, &stored.record)?;
     catalog::refuse_twins(&store, objects)?;
+    let before = stored.manifest.clone();
     let mut writes = Vec::new();
     for object in objects {
         let found = store.store().get(&catalog::key_of(&store, object)?).await?;
@@ -60,7 +62,10 @@ async fn replace_in(mut stored: Stored, objects: &[Object], force: bool) -> Resu
         writes.push((object, Expect::unchanged(found.as_ref())));
         catalog::merge(&store, &mut stored.manifest, object)?;
     }
-    let diagnostics = stored.resolve().diagnostics;
+    let mut diagnostics = stored.resolve().diagnostics;
+    if stored.record.genesis_issued && !diagnostics.has_errors() {
+        diagnostics.0.extend(kedger_spec::immutable_changes(&before, &stored.manifest, stored.record.run_on).0);
+    }
     if diagnostics.has_errors() {
         return Err(diagnostics.into());
     }

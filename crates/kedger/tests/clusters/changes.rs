@@ -12,6 +12,8 @@ fn update_adds_machines_and_replaces_none() {
     cluster.create("--node-count 1 --yes").ok();
     cluster.await_healthy();
 
+    what_cannot_change_is_refused_by_edit(&cluster);
+    a_group_is_drained_before_it_is_deleted(&cluster);
     raising_a_size_adds_a_machine(&cluster);
     assets::a_damaged_copy_in_the_store_is_never_run(&cluster);
     a_changed_setting_waits_for_a_rollout(&cluster);
@@ -58,4 +60,33 @@ fn a_changed_setting_waits_for_a_rollout(cluster: &Cluster) {
     assert_eq!((&*successor.revision, &*successor.status), (&*lost.revision, "NeedsUpdate"));
     successor.sh("test ! -e /etc/unproven").ok();
     assert_eq!(cluster.machine_ids().len(), before.len());
+}
+
+fn what_cannot_change_is_refused_by_edit(cluster: &Cluster) {
+    let refusal =
+        cluster.kedger("edit cluster --set spec.podCIDR=100.112.0.0/12,spec.clusterDNSDomain=other.local").exits(1);
+    refusal.says("spec.podCIDR cannot change from 100.96.0.0/11").says("spec.clusterDNSDomain cannot change");
+    cluster.kedger("edit cluster --set spec.podCIDR=100.96.0.0/11").ok();
+    cluster.kedger("update cluster").ok().prints("No changes need to be applied");
+}
+
+fn a_group_is_drained_before_it_is_deleted(cluster: &Cluster) {
+    let before = cluster.machine_ids();
+    cluster.kedger("create ig extra --edit=false").ok();
+    cluster.kedger("edit ig extra --set spec.minSize=1,spec.maxSize=1").ok();
+    cluster.update().ok();
+    cluster.await_healthy();
+    let extra = cluster.workers().into_iter().find(|machine| machine.group == "extra").unwrap();
+    cluster.start_pod("precious", &extra, "sleep 1000");
+    cluster.kubectl("create poddisruptionbudget keep --selector app=precious --min-available 1").ok();
+
+    cluster.kedger("delete ig extra --yes --drain-timeout 2s").exits(1).says("default/precious").says("budget keep");
+    assert!(cluster.machine_ids().contains(&extra.id));
+    assert_eq!(cluster.object(&format!("node/{}", extra.id))["spec"]["unschedulable"], json!(null));
+
+    cluster.kubectl("delete poddisruptionbudget keep").ok();
+    cluster.kedger("delete ig extra --yes").ok();
+    assert_eq!((cluster.machine_ids(), cluster.ready_nodes()), (before.clone(), before));
+    cluster.kubectl("get pod precious").exits(1);
+    cluster.kedger("update cluster").ok().prints("No changes need to be applied");
 }
