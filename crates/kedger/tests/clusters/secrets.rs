@@ -108,8 +108,8 @@ fn secrets_lie_only_where_they_are_used(control_plane: &Machine, worker: &Machin
         machine.sh(&format!(r#"grep -rlIFs -D skip "$1" {folders} || true"#)).arg(text).ok().rows()
     };
     for text in [KEYS[0].1, LOGINS[0]] {
-        assert_eq!(holders(control_plane, "/mnt/kedger-store", text).len(), 1);
-        assert_eq!(holders(worker, "/mnt/kedger-store", text), [""; 0]);
+        assert_eq!(holders(control_plane, "/run/kedger-store", text).len(), 1);
+        assert_eq!(holders(worker, "/run/kedger-store", text), [""; 0]);
     }
     assert_eq!(holders(worker, "/etc /run /srv /var/lib /var/log", KEYS[0].1), [""; 0]);
 }
