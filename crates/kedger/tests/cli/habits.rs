@@ -29,3 +29,16 @@ fn flags_that_scripts_pass_work() {
     cluster.kedger("delete cluster --unregister --wait 5m --interval 1s --yes=true").ok().prints("Deleted cluster");
     assert_eq!(sandbox.stored_clusters(), [""; 0]);
 }
+
+#[test]
+fn a_context_can_sign_in_as_a_user_that_the_kubeconfig_has() {
+    let sandbox = crate::sandbox();
+    let file = kedger_ops::kubeconfig::KubeconfigFile(sandbox.kubeconfig());
+    std::fs::write(&file.0, "users: [{name: sso, user: {token: t}}]").unwrap();
+    file.require_user("sso").unwrap();
+    let (server, ca_certificate) = ("https://api.example".to_owned(), "ca".to_owned());
+    let entry = kedger_pki::Kubeconfig { name: NAME.into(), server, ca_certificate, credential: None };
+    assert!(file.merge_as(entry, Some("sso")).unwrap().has_credential);
+    assert!(std::fs::read_to_string(&file.0).unwrap().contains("user: sso"));
+    assert_eq!(file.server(NAME).unwrap(), "https://api.example");
+}
