@@ -58,7 +58,7 @@ pub(super) fn complete(spec: &mut Value) -> Result<(), Diagnostics> {
     if spec["networking"]["calico"]["bpfEnabled"] == true {
         *spec = with(spec.take(), json!({"kubeProxy": {"enabled": false}}));
     }
-    Ok(ranges::assign(spec)?)
+    ranges::assign(spec)
 }
 
 fn api(options: &NewCluster, has_records: bool) -> Value {

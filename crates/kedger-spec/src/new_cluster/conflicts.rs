@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{DnsType, NewCluster, NewMachines, NewOnAws, Topology, refusal};
 use crate::aws::Region;
-use crate::{Cloud, Diagnostic, Diagnostics};
+use crate::{Cloud, Diagnostics};
 
 /// The cluster's cloud, if every flag can have its effect there.
 pub(super) fn check(options: &NewCluster) -> Result<Cloud, Diagnostics> {
@@ -44,17 +44,19 @@ pub(super) fn check(options: &NewCluster) -> Result<Cloud, Diagnostics> {
     if found.has_errors() { Err(found) } else { Ok(cloud) }
 }
 
-fn infer(options: &NewCluster) -> Result<Cloud, Diagnostic> {
+fn infer(options: &NewCluster) -> Result<Cloud, Diagnostics> {
     let mut zones = options.zones.iter().chain(&options.control_plane_zones);
     match zones.clone().next() {
         None => {
-            Err(refusal("no cloud is named", "pass --zones for AWS, or --cloud local to run the cluster on this host"))
+            Err(refusal("no cloud is named", "pass --zones for AWS, or --cloud local to run the cluster on this host")
+                .into())
         }
         Some(_) if zones.any(|zone| Region::of_zone(zone).is_some()) => Ok(Cloud::Aws),
         Some(zone) => Err(refusal(
             format!("--zones has {zone:?}, which is not an AWS zone, and other clouds are not supported yet"),
             "name zones such as eu-west-1a, or pass --cloud local",
-        )),
+        )
+        .into()),
     }
 }
 

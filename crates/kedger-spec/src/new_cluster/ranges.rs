@@ -4,7 +4,7 @@ use ipnet::Ipv4Net;
 use serde_json::Value;
 
 use super::refusal;
-use crate::Diagnostic;
+use crate::Diagnostics;
 
 const DEFAULT_NETWORK: &str = "172.20.0.0/16";
 /// Utility subnets hold only gateways and load balancers, so this many fit in one share.
@@ -13,7 +13,7 @@ const UTILITIES_IN_A_SHARE: usize = 8;
 const LONGEST_PREFIX: u8 = 28;
 
 /// Sets `networkCIDR`, and the `cidr` of each subnet that has neither one nor an id. `spec` is an object.
-pub(super) fn assign(spec: &mut Value) -> Result<(), Diagnostic> {
+pub(super) fn assign(spec: &mut Value) -> Result<(), Diagnostics> {
     if spec["networkCIDR"].is_null() && spec["networkID"].is_null() {
         spec["networkCIDR"] = DEFAULT_NETWORK.into();
     }
@@ -26,7 +26,8 @@ pub(super) fn assign(spec: &mut Value) -> Result<(), Diagnostic> {
         return Err(refusal(
             "new subnets need the range of the shared VPC, and `create cluster` does not ask AWS for it",
             "pass --network-cidr, or name existing subnets with --subnets and --utility-subnets",
-        ));
+        )
+        .into());
     }
     // A range that is none is refused with the rest of the manifest.
     let Some(network) = range(&written) else { return Ok(()) };

@@ -104,7 +104,7 @@ nodes:
 #[test]
 fn a_rehearsal_lists_what_it_changes() {
     let mut patch = json!({
-        "cluster": {"cloudProvider": "aws", "iam": {"allowContainerRegistry": true}, "subnets": [{"name": "s", "zone": "eu-west-1a", "cidr": "172.20.172.0/19"}]},
+        "cluster": {"cloudProvider": "aws", "iam": {"allowContainerRegistry": true}, "subnets": [{"name": "s", "zone": "eu-west-1a", "cidr": "172.20.160.0/19"}]},
         "cp": {"subnets": ["s"], "machineType": "m5.large"},
         "nodes": {"subnets": ["s"], "machineType": "c5.large", "image": "ami-1", "minSize": 5, "maxSize": 9},
         "jump": {"role": "Bastion", "subnets": ["s"]},
@@ -114,7 +114,6 @@ fn a_rehearsal_lists_what_it_changes() {
     assert_eq!(
         summary(&rehearsal.diagnostics),
         [
-            "warning host-bits spec.subnets[0].cidr",
             "note no-local-meaning spec.iam",
             "note no-local-meaning spec.subnets[].cidr",
             "note no-local-meaning spec.image",

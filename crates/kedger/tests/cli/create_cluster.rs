@@ -53,10 +53,10 @@ fn shared_subnets_follow_the_order_of_the_zones() {
 fn a_local_cluster_honours_the_flags_that_mean_something_there() {
     let objects = dry_run(
         "--cloud local --zones left,right --networking cni --authorization AlwaysAllow --etcd-clusters main \
-        --network-cidr 10.9.0.0/24 --kubernetes-feature-gates -SidecarContainers --set spec.kubelet.maxPods=50 --image root",
+        --network-cidr 10.9.0.0/24 --kubernetes-feature-gates -AllAlpha --set spec.kubelet.maxPods=50 --image root",
     );
     let spec = &objects[0]["spec"];
-    assert_eq!(spec["kubelet"], json!({"featureGates": {"SidecarContainers": "false"}, "maxPods": 50}));
+    assert_eq!(spec["kubelet"], json!({"featureGates": {"AllAlpha": "false"}, "maxPods": 50}));
     assert_eq!(spec["kubeScheduler"]["featureGates"], spec["kubelet"]["featureGates"]);
     assert_eq!((&spec["networking"], &spec["authorization"]), (&json!({"cni": {}}), &json!({"alwaysAllow": {}})));
     assert_eq!((&spec["networkCIDR"], &spec["etcdClusters"][1]), (&json!("10.9.0.0/24"), &Value::Null));

@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     ssh_public_key: Option<PathBuf>,
     #[command(flatten)]
-    flags: Flags,
+    flags: Box<Flags>,
 }
 
 impl Args {
@@ -42,7 +42,7 @@ impl Args {
         if self.output == Some(Format::Table) {
             return Err(CliError::new("a manifest cannot be printed as a table", "pass -o yaml or -o json"));
         }
-        let mut manifest = manifest(self.flags, &name, globals)?;
+        let mut manifest = manifest(*self.flags, &name, globals)?;
         manifest.others.extend(self.ssh_public_key.map(|path| ssh_credential(&name, &path)).transpose()?);
         // A manifest that kedger writes itself must be one that it can run.
         let diagnostics = kedger_spec::resolve(&manifest, None).diagnostics;
