@@ -145,6 +145,11 @@ impl Manifest {
         self.cluster.spec().get("cloudProvider").text()
     }
 
+    /// `spec.kubernetesVersion`, if it names one release.
+    pub fn kubernetes(&self) -> Option<crate::Version> {
+        self.cluster.spec().get("kubernetesVersion").text()?.parse().ok()
+    }
+
     /// The zones of the subnets and groups, sorted.
     pub fn zones(&self) -> Vec<String> {
         let zoning = Zoning::of(self);

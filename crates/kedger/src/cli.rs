@@ -3,10 +3,10 @@
 use clap::{Parser, Subcommand};
 
 use crate::commands::upgrade_cluster;
+use crate::commands::{check, completion, explain, schema};
 use crate::commands::{
     create, delete, edit, export_kubeconfig, get, node, replace, update_cluster, validate_cluster, version,
 };
-use crate::commands::{check, completion, explain, schema};
 use crate::error::{CliError, Outcome};
 use crate::globals::Globals;
 

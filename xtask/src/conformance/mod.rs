@@ -1,8 +1,8 @@
 //! `cargo xtask conformance`: checks kedger against reference files that are kept outside the project.
 
+mod create_cluster;
 mod incidents;
 mod manifests;
-mod create_cluster;
 mod minimal_aws;
 mod statuses;
 
@@ -23,8 +23,11 @@ struct Suite {
 const SUITES: &[Suite] = &[
     Suite { name: "fields", run: statuses::fields },
     Suite { name: "commands", run: statuses::commands },
-    Suite { name: "manifests", run: manifests::run },Suite { name: "create-cluster", run: create_cluster::run }, Suite { name: "minimal-aws", run: minimal_aws::run },
-    Suite { name: "incidents", run: incidents::run }];
+    Suite { name: "manifests", run: manifests::run },
+    Suite { name: "create-cluster", run: create_cluster::run },
+    Suite { name: "minimal-aws", run: minimal_aws::run },
+    Suite { name: "incidents", run: incidents::run },
+];
 
 /// Check kedger against a folder of reference files
 #[derive(clap::Args)]

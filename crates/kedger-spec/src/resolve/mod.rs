@@ -23,10 +23,10 @@ mod scheduling;
 mod service_accounts;
 mod subnets;
 mod survey;
-mod user_data;
-mod volumes;
 mod system;
 mod urls;
+mod user_data;
+mod volumes;
 mod waiting;
 
 use std::collections::HashSet;

@@ -1,7 +1,7 @@
 //! The crate through its public API.
 
-mod checking;
 mod aws;
+mod checking;
 mod editing;
 mod extras;
 mod machines;

@@ -11,7 +11,11 @@ use crate::globals::Globals;
 
 /// Delete a cluster, or a part of one
 #[derive(clap::Args)]
-#[command(arg_required_else_help = true, subcommand_negates_reqs = true, after_help = "Example:\n  kedger delete cluster dev.k8s.local --yes")]
+#[command(
+    arg_required_else_help = true,
+    subcommand_negates_reqs = true,
+    after_help = "Example:\n  kedger delete cluster dev.k8s.local --yes"
+)]
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
