@@ -133,6 +133,11 @@ fn mirrors(layers: &[Cursor], found: &mut Diagnostics) -> BTreeMap<String, Vec<S
             match Url::parse(item.text().unwrap_or_default(), Some("https")).filter(|url| url.user.is_none()) {
                 Some(url) if urls.contains(&url.to_string()) => {}
                 Some(url) => urls.push(url.to_string()),
+                // kOps passes a placeholder such as `http://HOST:PORT` on, and pulls then go to the registry itself.
+                None if item.text().is_some_and(|text| text.starts_with("http") && !text.contains('@')) => {
+                    let warning = item.about(Severity::Warning, "no-effect", "is no address, so it is left out");
+                    found.push(warning.with_help("write one such as https://mirror.example.com:5000"));
+                }
                 None => {
                     let help = "write one such as https://mirror.example.com, without a user or password";
                     found.push(item.invalid("a mirror's address", help));

@@ -159,3 +159,11 @@ fn isolating_the_control_plane_changes_no_worker() {
     assert_eq!((cp.kube_proxy, &cp.kubelet.flags["hairpin-mode"][..]), (None, &["none".to_owned()][..]));
     assert_eq!(nodes, settings(json!({}))[1]);
 }
+
+#[test]
+fn a_mirror_that_is_only_a_placeholder_is_named_and_left_out() {
+    let section = json!({"registryMirrors": {"a.test": ["http://HOST:PORT", "b.test"]}});
+    let resolution = outcome(json!({"cluster": {"containerd": section}}));
+    assert_eq!(summary(&resolution.diagnostics), ["warning no-effect spec.containerd.registryMirrors.a.test[0]"]);
+    assert_eq!(resolution.cluster.unwrap().groups[1].settings.containerd.mirrors["a.test"], ["https://b.test"]);
+}
