@@ -23,6 +23,21 @@ pub fn prepare_for_one_version() -> Result<PathBuf> {
     prepare(&[lab::KUBERNETES.parse().map_err(|error| anyhow!("{error}"))?])
 }
 
+/// Installs Debian packages. apt's output goes to stderr, as stdout is for results.
+pub fn apt_install(packages: &[&str]) -> Result<()> {
+    eprintln!("installing {} with apt", packages.join(" and "));
+    let apt = |arguments: &[&str]| {
+        run(Command::new("apt-get")
+            .arg("-qq")
+            .args(arguments)
+            .env("DEBIAN_FRONTEND", "noninteractive")
+            .stdout(std::io::stderr()))
+    };
+    // One unreachable source fails the update, though the lists that matter may have arrived.
+    let _ = apt(&["update"]);
+    apt(&[&["install", "--yes", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"], packages].concat())
+}
+
 /// Runs a program in the foreground, and fails if it does.
 pub fn run(command: &mut Command) -> Result<()> {
     let words = [command.get_program()].into_iter().chain(command.get_args());

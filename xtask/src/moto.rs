@@ -21,8 +21,10 @@ pub fn ensure() -> Result<()> {
         return Ok(());
     }
     eprintln!("installing moto {MOTO_VERSION} in {}", folder.display());
-    host::run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder))
-        .context("cannot make a virtualenv: install python3-venv")?;
+    let make = || host::run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder));
+    make()
+        .or_else(|_| host::apt_install(&["python3-venv"]).and_then(|()| make()))
+        .context("cannot make a virtualenv: install Python 3 with its venv module")?;
     let requirement = format!("moto[server]=={MOTO_VERSION}");
     host::run(Command::new(python).args(["-m", "pip", "install", "--quiet", &requirement]))?;
     fs::write(&mark, "").with_context(|| format!("cannot write {}", mark.display()))

@@ -22,6 +22,19 @@ impl Stored {
         kedger_spec::resolve(&self.manifest, self.record.run_on)
     }
 
+    /// Warnings about fields that were stored under `--validate=warn`, and that nothing acts on.
+    pub fn unknown_fields(&self) -> Diagnostics {
+        let Manifest { cluster, groups, others } = &self.manifest;
+        let input = |object: &Object| {
+            let name = key_of(&self.store, object).map(|key| self.store.store().place(&key)).unwrap_or_default();
+            Input { name, bytes: object.text().into() }
+        };
+        let inputs: Vec<Input> = [cluster].into_iter().chain(groups).chain(others).map(input).collect();
+        let mut found = kedger_spec::read(&inputs, UnknownFields::Warn).diagnostics;
+        found.0.retain(|found| found.code == "unknown-field");
+        found
+    }
+
     /// The provider that it runs on, which for a rehearsal is not the manifest's.
     pub fn cloud(&self) -> &str {
         self.record.run_on.map(|cloud| cloud.as_str()).or(self.manifest.cloud_provider()).unwrap_or_default()

@@ -50,6 +50,10 @@ async fn observe(context: &Context, stored: &Stored, group: &str) -> Result<Opti
         let message = format!("{group} is the only control-plane group, and the cluster cannot run without it");
         return Err(Error::refused(message, "`kedger delete cluster` deletes the whole cluster"));
     }
+    if stored.record.built_on.is_none() && stored.manifest.has_etcd_member_in(group) {
+        let message = format!("spec.etcdClusters has members in {group}, so the cluster could not run without it");
+        return Err(Error::refused(message, "first remove those members, with `kedger edit cluster`"));
+    }
     let Some(provider) = context.existing_provider(&stored.store, &stored.record)? else { return Ok(None) };
     let world = provider.observe().await?;
     if world.volumes.iter().any(|volume| volume.role.group == group) {

@@ -21,22 +21,25 @@ pub async fn replace(
     default: Option<&str>,
     force: bool,
 ) -> Result<Vec<Replaced>, Error> {
-    let mut done = Vec::new();
+    let (mut creations, mut existing) = (Vec::new(), Vec::new());
+    // Every cluster is checked before any is written.
     for (cluster, objects) in catalog::by_cluster(objects, default)? {
         let store = catalog::cluster_store(&context.store, &cluster)?;
         let is_new = !context.store.exists(&store.config_key()?).await?;
         if is_new && force && objects.iter().any(|object| *object.kind() == Kind::Cluster) {
-            for creation in create::prepare(context, objects, Default::default()).await? {
-                creation.store().await?;
-                done.push(Replaced {
-                    cluster: cluster.clone(),
-                    objects: creation.objects,
-                    diagnostics: creation.diagnostics,
-                });
-            }
-            continue;
+            creations.extend(create::prepare(context, objects, Default::default()).await?);
+        } else {
+            check(catalog::load(&context.store, &cluster).await?, &objects, force).await?;
+            existing.push((store, cluster, objects));
         }
-        catalog::record(&store).await?;
+    }
+    let mut done = Vec::new();
+    for creation in creations {
+        creation.store().await?;
+        let cluster = creation.stored.store.name().to_owned();
+        done.push(Replaced { cluster, objects: creation.objects, diagnostics: creation.diagnostics });
+    }
+    for (store, cluster, objects) in existing {
         let work = async |_: &_| replace_in(catalog::load(&context.store, &cluster).await?, &objects, force).await;
         let diagnostics = exclusively(&store, "replace", work).await?;
         done.push(Replaced { cluster, objects, diagnostics });
@@ -45,12 +48,22 @@ pub async fn replace(
 }
 
 /// Checks and writes objects of one cluster. The caller holds its lease.
-pub(crate) async fn replace_in(mut stored: Stored, objects: &[Object], force: bool) -> Result<Diagnostics, Error> {
+pub(crate) async fn replace_in(stored: Stored, objects: &[Object], force: bool) -> Result<Diagnostics, Error> {
+    let store = stored.store.clone();
+    let (conditions, diagnostics) = check(stored, objects, force).await?;
+    for (object, expect) in objects.iter().zip(conditions) {
+        catalog::put(&store, object, expect).await?;
+    }
+    Ok(diagnostics)
+}
+
+/// Checks the manifest that the objects would make, and gives the condition for writing each.
+async fn check(mut stored: Stored, objects: &[Object], force: bool) -> Result<(Vec<Expect>, Diagnostics), Error> {
     let store = stored.store.clone();
     catalog::refuse_if_deleting(&store, &stored.record)?;
     catalog::refuse_twins(&store, objects)?;
     let before = stored.manifest.clone();
-    let mut writes = Vec::new();
+    let mut conditions = Vec::new();
     for object in objects {
         let found = store.store().get(&catalog::key_of(&store, object)?).await?;
         if found.is_none() && !force {
@@ -59,7 +72,7 @@ pub(crate) async fn replace_in(mut stored: Stored, objects: &[Object], force: bo
                 "pass --force to create it",
             ));
         }
-        writes.push((object, Expect::unchanged(found.as_ref())));
+        conditions.push(Expect::unchanged(found.as_ref()));
         catalog::merge(&store, &mut stored.manifest, object)?;
     }
     let mut diagnostics = stored.resolve().diagnostics;
@@ -69,8 +82,5 @@ pub(crate) async fn replace_in(mut stored: Stored, objects: &[Object], force: bo
     if diagnostics.has_errors() {
         return Err(diagnostics.into());
     }
-    for (object, expect) in writes {
-        catalog::put(&store, object, expect).await?;
-    }
-    Ok(diagnostics)
+    Ok((conditions, diagnostics))
 }

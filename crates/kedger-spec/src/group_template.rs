@@ -32,6 +32,13 @@ impl GroupTemplate {
                 model.as_ref().and_then(|model| model.get(key).text()).map(|value| (key.to_owned(), json!(value))),
             );
         }
+        // A named image may be for another architecture than the small type.
+        if self.role == Role::Bastion
+            && !manifest.groups.iter().any(|group| has_role(&group))
+            && !spec.contains_key("image")
+        {
+            spec.entry("machineType").and_modify(|machine_type| *machine_type = json!("t3.micro"));
+        }
         let (role, size) = match self.role {
             Role::ControlPlane => ("Master", 1),
             Role::Node => ("Node", 2),

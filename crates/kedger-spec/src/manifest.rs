@@ -165,6 +165,13 @@ impl Manifest {
             .collect()
     }
 
+    /// Whether a member of an etcd cluster is in this group.
+    pub fn has_etcd_member_in(&self, group: &str) -> bool {
+        let clusters = self.cluster.spec().get("etcdClusters").items();
+        let mut members = clusters.iter().flat_map(|etcd| etcd.get("etcdMembers").items());
+        members.any(|member| member.get("instanceGroup").text() == Some(group))
+    }
+
     /// The groups, sorted by name. It works on a manifest that cannot run.
     pub fn group_summaries(&self) -> Vec<GroupSummary> {
         let zoning = Zoning::of(self);

@@ -90,6 +90,18 @@ impl Globals {
         }
     }
 
+    /// Refuses objects of another cluster than `--name` says. A variable is only a default.
+    pub fn refuse_other_clusters(&self, objects: &[kedger_spec::Object]) -> Result<(), CliError> {
+        let Some(named) = self.name.as_deref().filter(|name| !name.is_empty()) else { return Ok(()) };
+        match objects.iter().find_map(|object| Some((object, object.cluster_name().filter(|name| *name != named)?))) {
+            Some((object, other)) => Err(CliError::new(
+                format!("--name is {named}, but {} {} belongs to the cluster {other}", object.kind(), object.name()),
+                "leave out --name, or give the other file",
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// The cluster of a command that must never guess.
     pub fn required_cluster(&self, argument: Option<&str>) -> Result<String, CliError> {
         self.named_cluster(argument)?.ok_or_else(no_cluster)

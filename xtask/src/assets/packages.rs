@@ -5,12 +5,13 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use kedger_assets::Part;
 use kedger_spec::Version;
 
 use super::Supplier;
 use super::workshop::Workshop;
+use crate::host;
 
 const SUITE: &str = "trixie";
 // Debian's versions in that suite.
@@ -91,32 +92,15 @@ impl<'a> Packages<'a> {
 
     fn mmdebstrap(&self, options: &[&str], suite: &str, target: &str) -> Result<PathBuf> {
         ensure!(nix::unistd::geteuid().is_root(), "unpacking Debian's packages needs root: run this again as root");
-        self.install_mmdebstrap()?;
+        if !on_path("mmdebstrap") || !fs::exists("/usr/share/keyrings/debian-archive-keyring.gpg")? {
+            host::apt_install(&["mmdebstrap", "debian-archive-keyring"])?;
+        }
         let target = self.workshop.path(target);
         // In a mount namespace of its own, a killed mmdebstrap leaves no mount behind.
         let mut command = Command::new("unshare");
         command.args(["--mount", "mmdebstrap", "--mode=root"]).args(options).arg(suite).arg(&target);
         self.workshop.run(command.args(debian_mirror()).env("TMPDIR", self.workshop.path("")))?;
         Ok(target)
-    }
-
-    fn install_mmdebstrap(&self) -> Result<()> {
-        if on_path("mmdebstrap") && fs::exists("/usr/share/keyrings/debian-archive-keyring.gpg")? {
-            return Ok(());
-        }
-        eprintln!("assets: installing mmdebstrap with apt");
-        // One unreachable source fails the update, though the lists that matter may have arrived.
-        let updated = self.workshop.run(Command::new("apt-get").arg("update"));
-        let installed = self.workshop.run(
-            Command::new("apt-get")
-                .args(["install", "--yes", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"])
-                .args(["mmdebstrap", "debian-archive-keyring"])
-                .env("DEBIAN_FRONTEND", "noninteractive"),
-        );
-        match updated {
-            Ok(()) => installed,
-            Err(error) => installed.with_context(|| format!("cannot install mmdebstrap, after {error}")),
-        }
     }
 }
 

@@ -27,6 +27,7 @@ pub(crate) async fn preflight(context: &Context, stored: Stored) -> Result<(), E
 
 async fn work_out(context: &Context, stored: Stored, options: Options) -> Result<Update, Error> {
     let mut resolution = stored.resolve();
+    resolution.diagnostics.0.extend(stored.unknown_fields().0);
     let Stored { store, mut record, .. } = stored;
     catalog::refuse_if_deleting(&store, &record)?;
     let Some(cluster) = resolution.cluster else {

@@ -8,7 +8,9 @@ use crate::yaml::{boolean, integer};
 use crate::{Diagnostics, Input, Object, yaml_to_json};
 
 /// kOps' flags name fields as its internal API does. These differ from the manifest's names.
-const INTERNAL_NAMES: [(&str, &str); 16] = [
+const INTERNAL_NAMES: [(&str, &str); 18] = [
+    ("spec.cloudProvider.aws.ebsCSIDriver", "spec.cloudConfig.awsEBSCSIDriver"),
+    ("spec.cloudProvider.aws.loadBalancerController", "spec.awsLoadBalancerController"),
     ("spec.api.access", "spec.kubernetesApiAccess"),
     ("spec.api.additionalSANs", "spec.additionalSans"),
     ("spec.api.publicName", "spec.masterPublicName"),
@@ -46,7 +48,11 @@ pub fn apply_flags(object: &Object, set: &[String], unsets: &[String]) -> Result
         };
         let (name, text) = flag.split_once('=').ok_or_else(|| refused("it has no `=`".to_owned()))?;
         let target = path(name).resolve(object.kind())?;
-        let value = parse(text, target.shape).map_err(refused)?;
+        let is_env = name.ends_with(".env") && !text.starts_with('[');
+        let value = match text.split_once('=').filter(|_| is_env) {
+            Some((name, value)) => json!([{ "name": name, "value": value }]),
+            None => parse(text, target.shape).map_err(refused)?,
+        };
         change(&mut document, &target.steps, &|old| merged(old, &value)).map_err(refused)?;
     }
     rewrite(object, &document)
@@ -91,8 +97,20 @@ fn parse(text: &str, shape: &Type) -> Result<Value, String> {
         Type::IntOrString => integer(text).map_or_else(|| text.into(), Value::from),
         Type::Object if text.is_empty() => json!({}),
         Type::Object => return Err("that is a section; set one of its fields, or write {}".to_owned()),
+        Type::List(item) if **item == Type::Object => {
+            return Err("that is a list of sections; write [{KEY: VALUE}]".to_owned());
+        }
         Type::List(item) => {
             text.split(',').filter(|part| !part.is_empty()).map(|part| parse(part, item)).collect::<Result<_, _>>()?
+        }
+        Type::Map(item) if !matches!(**item, Type::List(_)) => {
+            let pair = |pair: &str| {
+                let (key, value) = pair
+                    .split_once('=')
+                    .ok_or("that is a map; write KEY=VALUE,KEY=VALUE, or put one key in the path")?;
+                Ok((key.to_owned(), parse(value, item)?))
+            };
+            Value::Object(text.split(',').map(pair).collect::<Result<_, String>>()?)
         }
         Type::Map(item) => {
             let (key, value) = text.split_once('=').ok_or("that is a map; write KEY=VALUE as the value")?;

@@ -21,6 +21,7 @@ mod network;
 mod proxy;
 mod scheduling;
 mod service_accounts;
+mod startup;
 mod subnets;
 mod survey;
 mod system;
@@ -91,6 +92,7 @@ fn cluster(manifest: &Manifest, run_on: Option<Cloud>, found: &mut Diagnostics) 
     crate::aws::check(manifest, cloud, machine_cidr, found);
     let images = images::Images::new(spec, found);
     let groups = group::resolve(manifest, &context, &network, &images, found);
+    startup::check(manifest, &groups, found);
     let dns = dns::resolve(spec, &network, &images, found);
     Cluster {
         name: manifest.cluster.name().to_owned(),

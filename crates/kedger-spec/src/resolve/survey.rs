@@ -37,7 +37,9 @@ struct Survey<'a, 'f> {
 
 impl<'a> Survey<'a, '_> {
     fn section(&mut self, section: &Cursor<'a>, fields: &[Field]) {
-        for (name, value) in section.entries() {
+        // A disabled hook only masks its unit, whatever else it says.
+        let is_masked = |name: &str| name == "execContainer" && section.get("disabled").bool() == Some(true);
+        for (name, value) in section.entries().into_iter().filter(|(name, _)| !is_masked(name)) {
             if let Some(field) = fields.iter().find(|field| field.name == name).filter(|_| value.is_set()) {
                 self.field(value, field);
             }
@@ -139,7 +141,8 @@ fn asks_for_nothing(value: &Cursor, field: &Field) -> bool {
         Type::List(_) => value.items().is_empty(),
         Type::Map(_) => value.entries().is_empty(),
         Type::Object => {
-            let switched_off = value.get("enabled").bool() == Some(false);
+            let switched_off = value.get("enabled").bool() == Some(false)
+                || (field.name == "warmPool" && value.get("maxSize").int() == Some(0));
             switched_off || (!field.selects && !field.children.is_empty() && value.entries().is_empty())
         }
         _ => value.scalar().is_some_and(|text| field.accepts.contains(&text.as_str())),

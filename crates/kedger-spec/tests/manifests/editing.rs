@@ -76,6 +76,13 @@ fn one_flag_can_hold_several_assignments_and_reach_every_item() {
 }
 
 #[test]
+fn maps_take_pairs_and_env_lists_take_variables() {
+    let edited = flags(&["spec.cloudLabels=x=1,z=2", "spec.kubeAPIServer.env=A=b=c"], &[]).unwrap().to_json();
+    assert_eq!(edited["spec"]["cloudLabels"], json!({"x": "1", "z": "2"}));
+    assert_eq!(edited["spec"]["kubeAPIServer"]["env"], json!([{"name": "A", "value": "b=c"}]));
+}
+
+#[test]
 fn a_change_does_not_spread_through_an_anchor() {
     let anchored = CLUSTER.replace("  kubelet:\n", "  masterKubelet: &k\n    maxPods: 5\n  kubelet:\n    <<: *k\n");
     let edited =

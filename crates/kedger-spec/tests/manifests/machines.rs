@@ -1,15 +1,11 @@
 //! containerd, kernel parameters, packages, the proxy, the clock and updates.
 
-use kedger_spec::{Cloud, Group, MachineSettings, resolve};
+use kedger_spec::{Group, MachineSettings};
 use serde_json::{Value, json};
 
-use crate::{manifest, patched, summary};
+use crate::{outcome, summary};
 
 const CRI: &str = r#"plugins."io.containerd.grpc.v1.cri""#;
-
-fn outcome(patch: Value) -> kedger_spec::Resolution {
-    resolve(&manifest(&patched(patch)), Some(Cloud::Local))
-}
 
 /// The groups `cp` and `nodes`.
 fn groups(patch: Value) -> [Group; 2] {

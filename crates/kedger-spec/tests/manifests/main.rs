@@ -9,6 +9,7 @@ mod new_cluster;
 mod reading;
 mod reference;
 mod resolving;
+mod startup;
 mod table;
 mod upgrading;
 mod writing;
@@ -75,5 +76,9 @@ fn patched(patch: Value) -> String {
 /// Resolves [`patched`] for local machines, with the patch in YAML.
 fn run(patch: &str) -> Resolution {
     let patch = kedger_spec::yaml_to_json(&input(patch)).unwrap();
+    resolve(&manifest(&patched(patch)), Some(Cloud::Local))
+}
+
+fn outcome(patch: Value) -> kedger_spec::Resolution {
     resolve(&manifest(&patched(patch)), Some(Cloud::Local))
 }

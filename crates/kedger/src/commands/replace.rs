@@ -25,6 +25,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self, globals: &Globals) -> Result<(), CliError> {
         let objects = files::objects(&files::inputs(&self.filename)?, self.validate)?;
+        globals.refuse_other_clusters(&objects)?;
         let (context, cluster) = (globals.context()?, globals.named_cluster(None)?);
         for replaced in kedger_ops::replace::replace(&context, objects, cluster.as_deref(), self.force).await? {
             create::report("Replaced", &replaced.cluster, &replaced.objects, &replaced.diagnostics)?;

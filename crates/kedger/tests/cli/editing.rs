@@ -142,3 +142,44 @@ fn delete_f_deletes_what_a_file_names() {
     sandbox.kedger("delete -f - --yes").stdin(AWS_MANIFEST).ok().prints("Deleted cluster");
     assert_eq!(sandbox.stored_clusters(), [""; 0]);
 }
+
+#[test]
+fn a_file_for_another_cluster_than_the_named_one_is_refused() {
+    let sandbox = sandbox_with_manifest();
+    for command in ["delete -f - --yes", "replace -f -", "create -f -"] {
+        sandbox
+            .cluster("other.example.com")
+            .kedger(command)
+            .stdin(AWS_MANIFEST)
+            .exits(1)
+            .says("belongs to the cluster");
+    }
+    assert_eq!(stored(&sandbox.cluster(NAME)), AWS_MANIFEST);
+}
+
+#[test]
+fn replace_writes_nothing_unless_every_cluster_is_right() {
+    let sandbox = sandbox_with_manifest();
+    let second = AWS_MANIFEST.replace(NAME, "zoo.example.com");
+    sandbox.kedger("create -f -").stdin(&second).ok();
+    let (good, bad) =
+        (AWS_MANIFEST.replace("minSize: 40", "minSize: 41"), second.replace("minSize: 40", "minSize: 99"));
+    sandbox.kedger("replace -f -").stdin(format!("{good}---\n{bad}")).exits(1).says("Nothing was changed");
+    assert_eq!(stored(&sandbox.cluster(NAME)), AWS_MANIFEST);
+}
+
+#[test]
+fn a_group_that_etcd_names_stays() {
+    let sandbox = sandbox();
+    let cluster = sandbox.cluster("three.k8s.local");
+    cluster.create("--control-plane-count 3").ok();
+    cluster.kedger("delete ig control-plane-local-b --yes").exits(1).says("spec.etcdClusters has members");
+}
+
+#[test]
+fn update_names_an_unknown_field_that_was_let_in() {
+    let sandbox = sandbox();
+    let cluster = sandbox.cluster(NAME);
+    cluster.kedger("create -f - --cloud local --validate=warn").stdin(AWS_MANIFEST.replace("maxPods", "maxpods")).ok();
+    cluster.kedger("update cluster").ok().says("spec.kubelet.maxpods is not a known field");
+}

@@ -63,6 +63,7 @@ impl Args {
 
     async fn create_from_files(self, globals: &Globals) -> Result<(), CliError> {
         let objects = files::objects(&files::inputs(&self.filename)?, self.validate)?;
+        globals.refuse_other_clusters(&objects)?;
         let (context, cluster) = (globals.context()?, globals.named_cluster(None)?);
         let options = Options { cluster: cluster.as_deref(), run_on: self.cloud, resume: false };
         for creation in create::prepare(&context, objects, options).await? {

@@ -15,6 +15,7 @@ use crate::ui;
 pub async fn run(globals: &Globals, paths: &[PathBuf], yes: bool) -> Result<(), CliError> {
     // Only kinds and names matter here, so a field that is no longer known stops nothing.
     let objects = files::objects(&files::inputs(paths)?, Validate::Warn)?;
+    globals.refuse_other_clusters(&objects)?;
     let context = globals.context()?;
     let mut doomed = Vec::new();
     for (name, mut objects) in catalog::by_cluster(objects, globals.named_cluster(None)?.as_deref())? {

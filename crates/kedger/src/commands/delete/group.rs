@@ -45,5 +45,5 @@ pub async fn preview(context: &Context, cluster: &str, group: &str) -> Result<St
 
 pub async fn delete(context: &Context, cluster: &str, group: &str, drain_timeout: Duration) -> Result<(), CliError> {
     remove::group(context, cluster, group, drain_timeout).await?;
-    ui::line(format_args!("Deleted InstanceGroup: {group:?}"))
+    ui::line(format_args!("Deleted InstanceGroup: {group:?} of {cluster}"))
 }
