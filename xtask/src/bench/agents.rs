@@ -36,17 +36,20 @@ fn idle(sandbox: &Sandbox, server: &Machine, worker: &Machine) -> Vec<Figure> {
     let rate = |machine: &Machine| spans.iter().filter(|it| it.machine == machine.id).count() as f64 / seconds;
     let scaled = spans.iter().map(|it| (it, if it.machine == server.id { SERVERS } else { WORKERS } / seconds));
     vec![
-        Figure::memory("resident on a worker", resident(worker)),
-        Figure::memory("resident on the control plane", resident(server)),
+        Figure::memory("resident on a worker", memory(worker, "VmRSS")),
+        Figure::memory("of that, not the binary's pages", memory(worker, "RssAnon")),
+        Figure::memory("resident on the control plane", memory(server, "VmRSS")),
+        Figure::memory("of that, not the binary's pages", memory(server, "RssAnon")),
         Figure::new("calls of a worker", rate(worker), "/s"),
         Figure::new("calls of a control-plane machine", rate(server), "/s"),
         Figure::new("most of a rate limit used by 5,000", (100.0 * traffic::steady_share(scaled)).ceil(), "%"),
     ]
 }
 
-/// In KiB, with the pages of its binary.
-fn resident(machine: &Machine) -> f64 {
-    let status = machine.sh(r#"grep VmRSS "/proc/$1/status""#).arg(machine.unit_property("kedger-agent", "MainPID"));
+/// One of the kernel's figures for the agent, in KiB.
+fn memory(machine: &Machine, figure: &str) -> f64 {
+    let pid = machine.unit_property("kedger-agent", "MainPID");
+    let status = machine.sh(r#"grep "$1" "/proc/$2/status""#).arg(figure).arg(pid);
     status.ok().stdout.split_whitespace().find_map(|it| it.parse().ok()).expect("there is no size")
 }
 

@@ -5,6 +5,7 @@
 
 mod callers;
 pub(crate) mod client;
+mod desks;
 pub(crate) mod renew;
 pub(crate) mod server;
 mod signing;

@@ -27,6 +27,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
+use super::desks::Desks;
 use super::signing::{Denial, renew, sign};
 use super::{PATH, PROOF_HEADER, RENEWAL_PATH, Response, SERVER_FIELD};
 use crate::control_plane::signer::{Admin, Renewing, Signer};
@@ -65,10 +66,10 @@ impl Server {
             .await
             .with_context(|| format!("the join server cannot listen on port {JOIN_PORT}"))?;
         let router = Router::new()
-            .route(PATH, post(|issuer, headers, body| handle(Asked::Join, issuer, headers, body)))
-            .route(RENEWAL_PATH, post(|issuer, headers, body| handle(Asked::Renewal, issuer, headers, body)))
+            .route(PATH, post(|state, headers, body| handle(Asked::Join, state, headers, body)))
+            .route(RENEWAL_PATH, post(|state, headers, body| handle(Asked::Renewal, state, headers, body)))
             .layer(DefaultBodyLimit::max(LARGEST_BODY))
-            .with_state(Arc::new(issuer));
+            .with_state((Arc::new(issuer), Desks::default()));
         Ok(Self { listener, tls, router })
     }
 
@@ -107,12 +108,16 @@ async fn acceptor(identity: Identity) -> anyhow::Result<TlsAcceptor> {
 
 async fn handle(
     asked: Asked,
-    State(issuer): State<Arc<Issuer>>,
+    State((issuer, desks)): State<(Arc<Issuer>, Desks)>,
     headers: HeaderMap,
     body: Bytes,
 ) -> Result<Json<Response>, (StatusCode, String)> {
-    let proof = headers.get(PROOF_HEADER).and_then(|value| value.to_str().ok());
-    let (answer, status, reason) = match issuer.decide(asked, proof, &body).await {
+    let decider = issuer.clone();
+    let decision = async move {
+        let proof = headers.get(PROOF_HEADER).and_then(|value| value.to_str().ok());
+        decider.decide(asked, proof, &body).await
+    };
+    let (answer, status, reason) = match desks.decide(decision).await {
         Ok(response) => {
             issuer.signer.metrics.count(asked, Answer::Granted);
             tracing::info!(node = response.node_name, "{}", if asked == Asked::Join { "joined" } else { "renewed" });

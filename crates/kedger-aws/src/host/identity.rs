@@ -18,7 +18,7 @@ use crate::tags::{self, filter};
 
 /// STS would take one for 15 minutes. Most of this is room for clocks that differ.
 const PROOF_LIFE: SignedDuration = SignedDuration::from_mins(5);
-/// Machines that start together are known by one listing.
+/// Machines that start together are known by one listing. It ages from its end, as a large cluster's takes longer.
 const LISTING_AGE: Duration = Duration::from_secs(5);
 
 /// STS takes 600 calls a second from an account, and there may be five servers. A worker waits 10 s for its answer.
@@ -103,10 +103,12 @@ impl Verifier {
 }
 
 async fn find(host: &AwsHost, session: &Session, id: &str) -> Result<Listed> {
-    for age in [LISTING_AGE, Duration::ZERO] {
-        if let Some(found) = host.listed(age).await.map_err(undecided)?.iter().find(|it| it.instance.id == id) {
-            return Ok(found.clone());
-        }
+    let among = |listing: &[Listed]| listing.iter().find(|it| it.instance.id == id).cloned();
+    if let Some(found) = host.machines.lately(LISTING_AGE).await.and_then(|it| among(&it)) {
+        return Ok(found);
+    }
+    if let Some(found) = among(&host.listed().await.map_err(undecided)?) {
+        return Ok(found);
     }
     let unlisted =
         || Failure::new(Outlook::Busy, format!("EC2 does not list {id} as a running machine of this cluster"));

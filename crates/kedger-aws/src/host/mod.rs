@@ -134,20 +134,22 @@ impl AwsHost {
         self.look().await
     }
 
-    /// The cluster's machines, by a listing that began at most `age` ago.
-    async fn listed(&self, age: Duration) -> Result<Arc<Vec<Listed>>> {
+    /// The cluster's machines, by a listing that began after this call.
+    async fn listed(&self) -> Result<Arc<Vec<Listed>>> {
         let describe = |instance, it: &aws_sdk_ec2::types::Instance| Listed {
             instance,
             public_address: it.public_ip_address.clone(),
             profile: it.iam_instance_profile().and_then(|it| it.arn.clone()),
             devices: it.block_device_mappings().iter().filter_map(|it| it.device_name.clone()).collect(),
         };
-        self.machines.get(age, async { Ok(Arc::new(machines::live(&self.look().await?, describe).await?)) }).await
+        self.machines
+            .get(Duration::ZERO, async { Ok(Arc::new(machines::live(&self.look().await?, describe).await?)) })
+            .await
     }
 
     async fn listed_self(&self) -> Result<Listed> {
         let id = &self.own().await?.document.instance_id;
-        let found = self.listed(Duration::ZERO).await?.iter().find(|it| it.instance.id == *id).cloned();
+        let found = self.listed().await?.iter().find(|it| it.instance.id == *id).cloned();
         found.ok_or_else(|| Failure::new(Outlook::Busy, format!("EC2 does not list {id} among the cluster's machines")))
     }
 
@@ -232,7 +234,7 @@ impl Host for AwsHost {
     }
 
     async fn instances(&self) -> Answer<Vec<Instance>> {
-        Ok(self.listed(Duration::ZERO).await?.iter().map(|it| it.instance.clone()).collect())
+        Ok(self.listed().await?.iter().map(|it| it.instance.clone()).collect())
     }
 
     async fn attach(&self, volume: &str) -> Answer<PathBuf> {

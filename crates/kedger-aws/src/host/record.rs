@@ -42,7 +42,7 @@ async fn correct(host: &AwsHost, is_serving: bool) -> Result<bool> {
         public.unwrap_or_else(|| it.instance.address.to_string())
     };
     // After the record, so that whoever is in it is listed.
-    let (id, machines) = (&host.own().await?.document.instance_id, host.listed(Duration::ZERO).await?);
+    let (id, machines) = (&host.own().await?.document.instance_id, host.listed().await?);
     let servers = || machines.iter().filter(|it| it.instance.role == Role::ControlPlane);
     let Some(own) = servers().find(|it| it.instance.id == *id).map(address) else { return Ok(false) };
     match wanted(&held, &Vec::from_iter(servers().map(address)), own, is_serving) {

@@ -12,6 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from http.client import HTTPConnection, HTTPException
+from ipaddress import IPv4Network
 from typing import Any
 
 from botocore.auth import SigV4Auth
@@ -20,6 +21,9 @@ from botocore.credentials import Credentials
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+
+from aws_lab.runner.network import CROWD
+from aws_lab.runner.programs import run
 
 Json = dict[str, Any]
 _PORT = 3988
@@ -53,10 +57,10 @@ def _proof(cluster: Json, session: Json, body: bytes) -> str:
     return base64.urlsafe_b64encode(json.dumps(proof).encode()).decode().rstrip("=")
 
 
-def _post(cluster: Json, tls: ssl.SSLContext, proof: str, body: bytes) -> tuple[int, bytes]:
+def _post(cluster: Json, tls: ssl.SSLContext, source: str, proof: str, body: bytes) -> tuple[int, bytes]:
     connection = HTTPConnection(cluster["host"], _PORT)
     try:
-        plain = socket.create_connection((cluster["server"], _PORT), _TIMEOUT)
+        plain = socket.create_connection((cluster["server"], _PORT), _TIMEOUT, (source, 0))
         connection.sock = tls.wrap_socket(plain, server_hostname=cluster["host"])
         connection.request("POST", "/v1/join", body, {"x-kedger-proof": proof})
         reply = connection.getresponse()
@@ -73,6 +77,10 @@ def main() -> None:
     authority = x509.load_pem_x509_certificate(cluster["authority"].encode())
     start = threading.Barrier(len(cluster["workers"]) + 1)
 
+    # A join server takes only so many connections from one address.
+    run("ip", "route", "replace", "local", CROWD, "dev", "lo")
+    sources = dict(zip(cluster["workers"], map(str, IPv4Network(CROWD).hosts()), strict=False))
+
     def join(worker: str) -> tuple[float, int]:
         node = f"system:node:{worker}"
         names = {"kubelet": node, "kubelet-serving": node, "kube-proxy": "system:kube-proxy"}
@@ -81,7 +89,7 @@ def main() -> None:
         proof, repeats = _proof(cluster, cluster["workers"][worker], body), 0
         start.wait()
         deadline = time.monotonic() + _PATIENCE
-        while (reply := _post(cluster, tls, proof, body))[0] != 200:
+        while (reply := _post(cluster, tls, sources[worker], proof, body))[0] != 200:
             if reply[0] != 503 or time.monotonic() > deadline:
                 raise RuntimeError(f"{worker} has not joined: {reply}")
             time.sleep(_PAUSE * (repeats + 1))

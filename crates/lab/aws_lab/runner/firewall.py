@@ -15,7 +15,7 @@ chain leaving {{
 {leaving}
 }}
 chain arriving {{
-ip saddr {operator} return
+ip saddr {{ {operator}, {crowd} }} return
 {arriving}
 }}
 chain both {{
@@ -61,6 +61,7 @@ def ruleset(view: View) -> str:
         arriving="\n".join(_chain(view, view.ingress, "daddr", "saddr")),
         public="\n".join(f"ip daddr {each.public_address} dnat to {each.address}" for each in public),
         operator=network.SERVICES,
+        crowd=network.CROWD,
         metadata=network.METADATA,
     )
 

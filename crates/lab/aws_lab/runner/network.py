@@ -7,6 +7,8 @@ from aws_lab.runner.programs import run
 
 # From the range that is set aside for tests. The operator's commands come from the first.
 SERVICES, METADATA, HTTP_PROXY = "198.18.0.1", "198.18.0.2", "198.18.0.3"
+# Stands for workers that no machine runs. No security group holds it back.
+CROWD = "198.19.0.0/16"
 API_PORT, HTTP_PROXY_PORT = 5000, 3128
 
 
