@@ -57,7 +57,8 @@ impl Progress for Reporter {
         self.log(state.tally.started(task));
         if let Some(live) = &self.live {
             let spinner = ProgressBar::new_spinner().with_message(task.to_owned());
-            state.spinners.insert(task.to_owned(), live_line(live, spinner, "{spinner} {elapsed:>3} {wide_msg}"));
+            // The message wraps: its end, which says what is awaited, would not fit in 80 columns.
+            state.spinners.insert(task.to_owned(), live_line(live, spinner, "{spinner} {elapsed:>3} {msg}"));
         }
     }
 
