@@ -51,6 +51,8 @@ pub(super) fn file_repository(spec: &Cursor, found: &mut Diagnostics) -> Option<
     let rest = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://"));
     if rest.is_none_or(|rest| rest.is_empty() || rest.starts_with('/') || rest.contains(char::is_whitespace)) {
         found.push(field.invalid("an HTTP or HTTPS address", "write one such as https://files.example.com/kubernetes"));
+    } else if text.contains(['?', '#']) {
+        found.push(field.invalid("an address to which paths can be added", "end it before the `?` or `#`"));
     }
     Some(text.to_owned())
 }
