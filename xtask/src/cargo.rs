@@ -25,6 +25,22 @@ pub fn command() -> Command {
     cargo
 }
 
+// The kedger that a task runs. A doc comment would replace the task's help.
+#[derive(clap::Args)]
+pub struct Binary {
+    /// Use this kedger instead of building one
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+}
+
+impl Binary {
+    /// The absolute path of the given one, or else of a build with the `dev` or `release` profile.
+    pub fn or_build(self, profile: &str) -> Result<PathBuf> {
+        let path = self.binary.map_or_else(|| build_kedger(profile), Ok)?;
+        path.canonicalize().with_context(|| format!("cannot find {}", path.display()))
+    }
+}
+
 /// Builds `kedger` with the `dev` or `release` profile, and returns its path.
 pub fn build_kedger(profile: &str) -> Result<PathBuf> {
     // The tests' build has other features than the package's own, and the AWS SDK is too slow to build for both.

@@ -1,7 +1,6 @@
 //! `cargo xtask lab`: the AWS lab, for commands typed by hand.
 
 use std::fs;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use lab::Sandbox;
@@ -18,16 +17,15 @@ pub struct Args {
     /// The account's one region
     #[arg(long, default_value = "us-east-1")]
     region: String,
-    /// Use this kedger instead of building one
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
+    #[command(flatten)]
+    binary: cargo::Binary,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
         let assets = host::prepare_for_one_version()?;
         moto::ensure()?;
-        let kedger = self.binary.map_or_else(|| cargo::build_kedger("dev"), Ok)?;
+        let kedger = self.binary.or_build("dev")?;
         let runtime = tokio::runtime::Runtime::new()?;
         let _context = runtime.enter();
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);

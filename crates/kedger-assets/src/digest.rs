@@ -32,6 +32,11 @@ impl Digest {
         copy_hashing(&mut File::open(path)?, &mut io::sink())
     }
 
+    /// Its 32 bytes.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     /// The first 12 hex digits, for display.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..6])

@@ -1,7 +1,6 @@
 //! The names of a cluster's resources. They are kOps', which users' dashboards and policies rely on.
 
-use kedger_spec::Role;
-use md5::{Digest, Md5};
+use kedger_spec::{Role, ssh_key_id};
 
 const LONGEST_BALANCER: usize = 32;
 const LONGEST_ROLE: usize = 64;
@@ -51,8 +50,7 @@ impl Names<'_> {
     }
 
     pub fn key_pair(self, key: &[u8]) -> String {
-        let fingerprint: Vec<String> = Md5::digest(key).iter().map(|byte| format!("{byte:02x}")).collect();
-        within(format!("kubernetes.{}-{}", self.0, fingerprint.join(":")), LONGEST_OTHER)
+        within(format!("kubernetes.{}-{}", self.0, ssh_key_id(key)), LONGEST_OTHER)
     }
 }
 

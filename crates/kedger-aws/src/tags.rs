@@ -14,7 +14,7 @@ pub const OWN_NAME: &str = "kedger/name";
 pub const REVISION: &str = "kedger/revision";
 pub const NAME: &str = "Name";
 pub const LEGACY_CLUSTER: &str = "KubernetesCluster";
-pub const GROUP: &str = "kops.k8s.io/instancegroup";
+pub const GROUP: &str = kedger_spec::GROUP_LABEL;
 
 pub fn cluster_key(cluster: &str) -> String {
     format!("kubernetes.io/cluster/{cluster}")

@@ -9,10 +9,9 @@ use kube::api::{DeleteParams, ListParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
-use crate::ApiError;
 use crate::api::request;
+use crate::{ApiError, NAMESPACE};
 
-const NAMESPACE: &str = "kube-system";
 const LABEL: &str = "kedger.io/probe";
 /// For a Ready Node to start a pod from an image that it has, and for that pod to get one answer.
 const PROBE_SECONDS: u32 = 30;

@@ -71,6 +71,13 @@ pub fn cluster_store(store: &Store, name: &str) -> Result<ClusterStore, Error> {
     Ok(ClusterStore::new(store.clone(), name)?)
 }
 
+/// The same for a cluster that exists and is kedger's. Taking the lease writes, so it comes after this.
+pub(crate) async fn own_store(store: &Store, name: &str) -> Result<ClusterStore, Error> {
+    let store = cluster_store(store, name)?;
+    record(&store).await?;
+    Ok(store)
+}
+
 /// kedger's record of a cluster, which must exist and must not be kOps'.
 pub(crate) async fn record(store: &ClusterStore) -> Result<ClusterRecord, Error> {
     match find_record(store).await? {

@@ -23,8 +23,7 @@ pub async fn change(
     group: Option<&str>,
     change: impl FnOnce(&Object) -> Result<Object, Error>,
 ) -> Result<(Object, Diagnostics), Error> {
-    let store = catalog::cluster_store(&context.store, cluster)?;
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, cluster).await?;
     exclusively(&store, "edit", async |_| {
         let stored = catalog::load(&context.store, cluster).await?;
         let current = object(&stored, group)?;

@@ -50,8 +50,7 @@ pub async fn list(context: &Context, name: &str, api_server: Option<String>) -> 
 
 /// The kedger release that the cluster's machines run, once it has been applied.
 pub async fn agent_version(context: &Context, name: &str) -> Result<Option<String>, Error> {
-    let store = catalog::cluster_store(&context.store, name)?;
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, name).await?;
     let pins: Pins = store.get().await?.unwrap_or_default();
     Ok(pins.agents.into_values().next().map(|agent| agent.version))
 }

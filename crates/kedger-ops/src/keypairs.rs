@@ -16,8 +16,7 @@ pub struct Keypair {
 
 /// The key pairs of these names. No name, or `all`, means every one.
 pub async fn list(context: &Context, cluster: &str, names: &[String]) -> Result<Vec<Keypair>, Error> {
-    let store = catalog::cluster_store(&context.store, cluster)?;
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, cluster).await?;
     let keys: Keys = store.get().await?.ok_or_else(|| {
         Error::refused(format!("{cluster} has no key pairs yet"), "`kedger update cluster --yes` makes them")
     })?;

@@ -21,8 +21,7 @@ pub async fn preview_group(context: &Context, cluster: &str, group: &str) -> Res
 /// Drains a group's Nodes, then deletes its machines, its Nodes and its manifest, in that order.
 /// Returns what an override has risked.
 pub async fn group(context: &Context, cluster: &str, group: &str, manner: &Manner) -> Result<Option<Dangers>, Error> {
-    let store = catalog::cluster_store(&context.store, cluster)?;
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, cluster).await?;
     exclusively(&store, "delete instancegroup", async |lease| {
         let fence = Fence::take(context, &store, lease).await?;
         let (stored, mut risks) = (catalog::load(&context.store, cluster).await?, None);
@@ -84,8 +83,7 @@ pub(crate) async fn forget_group(store: &ClusterStore, group: &str) -> Result<()
 
 /// Deletes an object that is neither a cluster nor a group, or with `really` false only looks for it.
 pub async fn other(context: &Context, cluster: &str, object: &Object, really: bool) -> Result<(), Error> {
-    let store = catalog::cluster_store(&context.store, cluster)?;
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, cluster).await?;
     let key = catalog::key_of(&store, object)?;
     if !context.store.exists(&key).await? {
         let message = format!("{} {:?} not found in the cluster {cluster}", object.kind(), object.name());

@@ -65,8 +65,7 @@ pub(crate) fn failure(
 
 /// The revisions of the groups in `only`, or of all, oldest first.
 pub async fn list(context: &Context, name: &str, only: &[String]) -> Result<Vec<Row>, Error> {
-    let store = catalog::cluster_store(&context.store, name)?;
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, name).await?;
     let (groups, history) = tokio::try_join!(store.get::<Groups>(), store.get::<History>())?;
     let (groups, history) = (groups.unwrap_or_default().groups, history.unwrap_or_default());
     if let Some(unknown) = only.iter().find(|it| !groups.contains_key(*it)) {

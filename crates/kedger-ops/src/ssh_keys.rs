@@ -2,9 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use kedger_spec::{Kind, Manifest, Object, ssh_credential, ssh_key_bytes};
+use kedger_assets::Digest;
+use kedger_spec::{Kind, Manifest, Object, ssh_credential, ssh_key_bytes, ssh_key_id};
 use kedger_store::Expect;
-use md5::{Digest, Md5};
 
 use crate::catalog::{self, Stored};
 use crate::context::exclusively;
@@ -24,13 +24,8 @@ impl SshKey {
     fn of(credential: &Object) -> Self {
         let public_key = credential.to_json()["spec"]["publicKey"].as_str().unwrap_or_default().to_owned();
         let bytes = ssh_key_bytes(&public_key);
-        let id =
-            |bytes: &Vec<u8>| Md5::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":");
-        let fingerprint = |bytes: &Vec<u8>| {
-            let sha256 = hex::decode(kedger_assets::Digest::of(bytes).to_string()).ok()?;
-            Some(format!("SHA256:{}", STANDARD_NO_PAD.encode(sha256)))
-        };
-        Self { id: bytes.as_ref().map(id), fingerprint: bytes.as_ref().and_then(fingerprint), public_key }
+        let fingerprint = |bytes| format!("SHA256:{}", STANDARD_NO_PAD.encode(Digest::of(bytes).as_bytes()));
+        Self { id: bytes.as_deref().map(ssh_key_id), fingerprint: bytes.as_deref().map(fingerprint), public_key }
     }
 }
 
@@ -90,9 +85,7 @@ async fn change<T>(
     command: &str,
     work: impl AsyncFnOnce(Stored) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let store = catalog::cluster_store(&context.store, cluster)?;
-    // Taking the lease writes, which must not happen for a cluster that is not ours.
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, cluster).await?;
     exclusively(&store, command, async |_| {
         let stored = catalog::load(&context.store, cluster).await?;
         catalog::refuse_if_deleting(&store, &stored.record)?;

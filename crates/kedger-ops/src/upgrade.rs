@@ -28,8 +28,7 @@ pub async fn preview(context: &Context, name: &str, asked: Option<Version>) -> R
 
 /// Stores the upgraded objects. If it is interrupted, running it again changes the rest.
 pub async fn apply(context: &Context, name: &str, asked: Option<Version>) -> Result<Upgraded, Error> {
-    let store = catalog::cluster_store(&context.store, name)?;
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, name).await?;
     exclusively(&store, "upgrade", async |_| {
         let stored = catalog::load(&context.store, name).await?;
         let plan = plan(context, &stored, asked).await?;

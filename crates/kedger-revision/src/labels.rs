@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
+pub use kedger_spec::GROUP_LABEL;
 use kedger_spec::Role;
 
 use crate::Revision;
 
-/// Names a Node's instance group, as under kOps.
-pub const GROUP_LABEL: &str = "kops.k8s.io/instancegroup";
 /// Names a Node's zone.
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 
@@ -22,21 +21,29 @@ pub fn role_label(role: Role) -> String {
     format!("node-role.kubernetes.io/{role}")
 }
 
+/// The labels that all Nodes of a group have, in whichever zone: the manifest's, and those of the role.
+pub fn group_labels(group: &str, role: Role, given: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let mut labels = given.clone();
+    if role != Role::Bastion {
+        labels.insert(role_label(role), String::new());
+        labels.entry(GROUP_LABEL.to_owned()).or_insert_with(|| group.to_owned());
+    }
+    if role == Role::ControlPlane {
+        labels.insert(UNBALANCED_LABEL.to_owned(), String::new());
+    }
+    labels
+}
+
 impl Revision {
     /// Every label that kedger gives the Node of a machine in `zone`.
     pub fn node_labels(&self, zone: &str) -> BTreeMap<String, String> {
-        let mut labels = self.settings.node_labels.clone();
-        labels.insert(role_label(self.role), String::new());
-        labels.entry(GROUP_LABEL.to_owned()).or_insert_with(|| self.group.clone());
+        let mut labels = group_labels(&self.group, self.role, &self.settings.node_labels);
         labels.insert(ZONE_LABEL.to_owned(), zone.to_owned());
         if let Some(machine_type) = &self.machine_type {
             labels.insert(TYPE_LABEL.to_owned(), machine_type.clone());
         }
         if let Some(aws) = &self.settings.aws {
             labels.insert(REGION_LABEL.to_owned(), aws.region.clone());
-        }
-        if self.role == Role::ControlPlane {
-            labels.insert(UNBALANCED_LABEL.to_owned(), String::new());
         }
         labels
     }

@@ -7,7 +7,7 @@ mod render;
 mod revision;
 mod secrets;
 
-pub use labels::{GROUP_LABEL, UNBALANCED_LABEL, ZONE_LABEL, role_label};
+pub use labels::{GROUP_LABEL, UNBALANCED_LABEL, ZONE_LABEL, group_labels, role_label};
 pub use render::{File, Machine, RenderError, Rendering, Unit, api_server_on_probation, render};
 pub use revision::{AssetPin, PreloadedImage, Revision, parts_for};
 pub use secrets::SecretName;

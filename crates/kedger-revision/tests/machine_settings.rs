@@ -1,6 +1,8 @@
 //! containerd's files, kernel parameters and the proxy.
 
-use kedger_revision::{Machine, Rendering, render};
+mod fixture;
+
+use kedger_revision::{Rendering, render};
 use serde_json::{Value, json};
 
 const CONFIG: &str = "/etc/containerd/config.toml";
@@ -16,17 +18,7 @@ fn rendering(mut containerd: Value, system: Value, shares_kernel: bool) -> Rende
         "agent": "a".repeat(64), "assets": {},
         "settings": { "network": network, "kubelet": {}, "containerd": containerd, "system": system },
     });
-    let machine = Machine {
-        instance_id: "i-0123".into(),
-        provider_id: "local:///a/i-0123".into(),
-        zone: "a".into(),
-        machine_type: None,
-        max_pods: None,
-        address: [10, 0, 0, 5].into(),
-        shares_kernel,
-        resolv_conf: "/etc/resolv.conf".into(),
-    };
-    render(&serde_json::from_value(revision).unwrap(), &machine).unwrap()
+    render(&serde_json::from_value(revision).unwrap(), &fixture::machine(shares_kernel)).unwrap()
 }
 
 fn file(rendering: &Rendering, path: &str) -> Option<String> {

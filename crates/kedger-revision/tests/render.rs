@@ -1,6 +1,8 @@
 //! Stored revisions keep their hash, and render as they did.
 
-use kedger_revision::{Machine, Revision, render};
+mod fixture;
+
+use kedger_revision::{Revision, render};
 use serde_json::{Value, json};
 
 /// A revision as a store holds it. It must always read, and always have the same hash.
@@ -48,17 +50,7 @@ fn stored(role: &str) -> Value {
 }
 
 fn rendered(role: &str, shares_kernel: bool) -> String {
-    let machine = Machine {
-        instance_id: "i-0123".into(),
-        provider_id: "local:///a/i-0123".into(),
-        zone: "a".into(),
-        machine_type: None,
-        max_pods: None,
-        address: [10, 0, 0, 5].into(),
-        shares_kernel,
-        resolv_conf: "/etc/resolv.conf".into(),
-    };
-    let rendering = render(&serde_json::from_value(stored(role)).unwrap(), &machine).unwrap();
+    let rendering = render(&serde_json::from_value(stored(role)).unwrap(), &fixture::machine(shares_kernel)).unwrap();
     let files = rendering
         .files
         .iter()

@@ -49,7 +49,7 @@ impl GroupTemplate {
         let rest = [
             ("maxSize", json!(size)),
             ("minSize", json!(size)),
-            ("nodeLabels", json!({ "kops.k8s.io/instancegroup": self.name })),
+            ("nodeLabels", json!({ crate::GROUP_LABEL: self.name })),
             ("role", json!(role)),
             ("subnets", json!(subnets)),
             ("zones", json!(zones)),

@@ -1,5 +1,8 @@
 //! The syntax of names that become paths, labels, DNS names and units.
 
+/// Names a Node's instance group, as under kOps.
+pub const GROUP_LABEL: &str = "kops.k8s.io/instancegroup";
+
 /// Leaves room for `api.internal.` within a DNS name's 253 characters.
 const MAX_CLUSTER_NAME: usize = 240;
 const MAX_LABEL: usize = 63;

@@ -8,7 +8,13 @@ use crate::typing::{did_you_mean, type_document};
 use crate::yaml::{Document, Node, Value, documents};
 use crate::{Diagnostic, Diagnostics, Kind, Object, Severity, to_yaml};
 
-const KINDS: [Kind; 3] = [Kind::Cluster, Kind::InstanceGroup, Kind::SshCredential];
+pub(crate) const KINDS: [Kind; 3] = [Kind::Cluster, Kind::InstanceGroup, Kind::SshCredential];
+
+/// The one object of a text that kedger has written itself.
+pub(crate) fn read_one(name: &str, text: String) -> Result<Object, Diagnostics> {
+    let mut reading = read(&[Input { name: name.to_owned(), bytes: text.into_bytes() }], UnknownFields::Error);
+    reading.objects.pop().filter(|_| !reading.diagnostics.has_errors()).ok_or(reading.diagnostics)
+}
 
 /// A file's content, and what to call it in messages.
 #[derive(Debug, Clone)]

@@ -2,10 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use md5::{Digest, Md5};
 use serde_json::json;
 
 use crate::manifest::{API_VERSION, CLUSTER_LABEL};
-use crate::{Diagnostic, Diagnostics, Input, Object, Severity, UnknownFields, read, to_yaml};
+use crate::read::read_one;
+use crate::{Diagnostic, Diagnostics, Object, Severity, to_yaml};
 
 const ED25519_BYTES: usize = 32;
 
@@ -24,9 +26,7 @@ pub fn ssh_credential(cluster_name: &str, key_text: &str) -> Result<Object, Diag
         "metadata": {"labels": {CLUSTER_LABEL: cluster_name}, "name": "admin"},
         "spec": {"publicKey": line},
     });
-    let input = Input { name: "the SSHCredential".to_owned(), bytes: to_yaml(&object).into_bytes() };
-    let mut reading = read(&[input], UnknownFields::Error);
-    reading.objects.pop().filter(|_| !reading.diagnostics.has_errors()).ok_or(reading.diagnostics)
+    read_one("the SSHCredential", to_yaml(&object))
 }
 
 /// The bytes of an RSA or Ed25519 public key, of which fingerprints are made. `None` unless it is whole.
@@ -39,6 +39,11 @@ pub fn ssh_key_bytes(line: &str) -> Option<Vec<u8>> {
         _ => false,
     };
     is_whole.then_some(bytes)
+}
+
+/// The MD5 fingerprint of those bytes, by which kOps knows a key.
+pub fn ssh_key_id(bytes: &[u8]) -> String {
+    Vec::from_iter(Md5::digest(bytes).iter().map(|byte| format!("{byte:02x}"))).join(":")
 }
 
 fn only_key(text: &str) -> Result<&str, &'static str> {

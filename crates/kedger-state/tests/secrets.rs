@@ -1,25 +1,20 @@
 //! The stored form of secrets, and who may read it.
 
+mod format;
+
+use format::opens_whole;
 use kedger_revision::SecretName;
 use kedger_spec::Role;
 use kedger_state::{ClusterStore, Secret, Secrets};
-use kedger_store::{Access, Key, Record, Store, decode, encode};
-use serde_json::{Value, json};
-
-#[track_caller]
-fn opened<R: Record>(kind: &str, data: Value) -> R {
-    let stored = json!({ "kind": kind, "format": 1, "data": data });
-    let record: R = decode(kind, stored.to_string().as_bytes()).unwrap();
-    let written = encode(&Key::new("record").unwrap(), &record).unwrap();
-    assert_eq!(serde_json::from_slice::<Value>(&written).unwrap(), stored);
-    record
-}
+use kedger_store::{Access, Record, Store};
+use serde_json::json;
 
 #[test]
 fn secrets_of_format_1_open_whole_and_are_never_logged() {
-    let index: Secrets = opened("Secrets", json!({ "current": { "dockerconfig": "0a", "encryptionconfig": "1b" } }));
+    let index: Secrets =
+        opens_whole("Secrets", json!({ "current": { "dockerconfig": "0a", "encryptionconfig": "1b" } }));
     assert_eq!(Vec::from_iter(index.current.into_keys()), SecretName::ALL);
-    let secret: Secret = opened("Secret", json!({ "content": "hunter2\n" }));
+    let secret: Secret = opens_whole("Secret", json!({ "content": "hunter2\n" }));
     assert_eq!((format!("{secret:?}"), Secret::ACCESS), ("Secret { .. }".to_owned(), Access::Private));
 }
 

@@ -1,19 +1,13 @@
 //! What is stored stays readable, and a worker is granted none of what it must not see.
 
+mod format;
+
+use format::opens_whole;
 use kedger_assets::Digest;
 use kedger_spec::Role;
 use kedger_state::*;
-use kedger_store::{Key, Record, Store, decode, encode};
-use serde_json::{Value, json};
-
-/// Reads a record of format 1, and checks that nothing of it is lost.
-#[track_caller]
-fn opens_whole<R: Record>(kind: &str, data: Value) {
-    let stored = json!({ "kind": kind, "format": 1, "data": data });
-    let record: R = decode(kind, stored.to_string().as_bytes()).unwrap();
-    let written = encode(&Key::new("record").unwrap(), &record).unwrap();
-    assert_eq!(serde_json::from_slice::<Value>(&written).unwrap(), stored);
-}
+use kedger_store::{Key, Store};
+use serde_json::json;
 
 #[test]
 fn records_of_format_1_open_whole() {

@@ -8,6 +8,26 @@ use kedger_spec::{Input, Object, Severity, UnknownFields};
 use crate::error::CliError;
 use crate::ui;
 
+// The flags of the commands that store a new cluster from files. A doc comment would replace their help.
+#[derive(clap::Args)]
+pub struct Manifests {
+    /// A manifest, or - for stdin; may be repeated
+    #[arg(short, long, value_name = "FILE", value_delimiter = ',', required = true)]
+    pub filename: Vec<PathBuf>,
+    /// With `local`, rehearse a manifest written for AWS on this host
+    #[arg(long, value_parser = crate::clouds::parse)]
+    pub cloud: Option<kedger_spec::Cloud>,
+    /// What an unknown field is
+    #[arg(long, value_enum, default_value_t)]
+    validate: Validate,
+}
+
+impl Manifests {
+    pub fn objects(&self) -> Result<Vec<Object>, CliError> {
+        objects(&inputs(&self.filename)?, self.validate)
+    }
+}
+
 /// Above the reader's own limit, so that it is the reader that explains a file too large.
 const MOST_BYTES: u64 = 256 << 20;
 

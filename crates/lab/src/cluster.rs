@@ -130,6 +130,12 @@ impl<'a> Cluster<'a> {
         self.kubectl("get -o json").args(name).ok().json()
     }
 
+    /// Whether a machine's Node takes no new pods.
+    #[track_caller]
+    pub fn is_cordoned(&self, machine: &Machine) -> bool {
+        self.object(&format!("node/{}", machine.id))["spec"]["unschedulable"] == true
+    }
+
     /// The sorted names of the Nodes that are Ready; none while the API is down.
     pub fn ready_nodes(&self) -> Vec<String> {
         let Ok(output) = self.kubectl("get nodes -o json --request-timeout 5s").run().success() else {

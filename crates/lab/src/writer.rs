@@ -1,4 +1,4 @@
-//! A client that writes without pause, and remembers what was acknowledged.
+//! A client that writes all the time, and remembers what was acknowledged.
 
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
@@ -15,8 +15,8 @@ use crate::{Cluster, require, wait_for};
 const PORT: u16 = 8001;
 pub(crate) const NAMESPACE: &str = "kube-public";
 const TIMEOUT: Duration = Duration::from_secs(3);
-/// A refused connection comes back at once, and a retry without a pause would spin.
-const AFTER_FAILURE: Duration = Duration::from_millis(50);
+/// Without it the client takes all of a small host, or spins on a refused connection.
+const PAUSE: Duration = Duration::from_millis(40);
 
 /// The writes so far.
 #[derive(Default)]
@@ -50,10 +50,10 @@ impl Writer {
         for name in
             (0..).map(|number| format!("{prefix}-{number}")).take_while(|_| !self.is_done.load(Ordering::Relaxed))
         {
-            match create(&name) {
-                Ok(true) => self.acknowledged.lock().unwrap_or_else(PoisonError::into_inner).push(name),
-                _ => std::thread::sleep(AFTER_FAILURE),
+            if create(&name).unwrap_or(false) {
+                self.acknowledged.lock().unwrap_or_else(PoisonError::into_inner).push(name);
             }
+            std::thread::sleep(PAUSE);
         }
     }
 }

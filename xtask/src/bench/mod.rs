@@ -50,9 +50,8 @@ pub struct Args {
     /// How many runs count, after one that warms the caches
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
-    /// Measure this kedger instead of a release build
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
+    #[command(flatten)]
+    binary: cargo::Binary,
     /// Also measure this kOps, in `commands` and `size`
     #[arg(long, value_name = "PATH")]
     kops: Option<PathBuf>,
@@ -65,7 +64,7 @@ impl Args {
         usage::ensure()?;
         let find = |path: PathBuf| path.canonicalize().with_context(|| format!("cannot find {}", path.display()));
         let kops = self.kops.map(find).transpose()?;
-        let kedger = find(self.binary.map_or_else(|| cargo::build_kedger("release"), Ok)?)?;
+        let kedger = self.binary.or_build("release")?;
         let bench = Bench { kedger, kops, table: Table::begin(self.runs) };
         for (name, run) in BENCHMARKS {
             if self.names.is_empty() || self.names.iter().any(|chosen| chosen == name) {

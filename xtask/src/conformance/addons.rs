@@ -5,7 +5,7 @@ use std::path::Path;
 use lab::{Cluster, KUBERNETES, Sandbox, items, require, text, wait_for};
 use serde_json::{Value, json};
 
-use super::aws;
+use super::files::text_of;
 
 const REGISTRY: &str = "registry.example.com";
 
@@ -46,7 +46,7 @@ pub fn run(kedger: &Path, reference: &Path) {
 /// The images are stand-ins, which make no pod network, so the cluster never validates.
 fn accepted(kedger: &Path, published: &Path, edition: &str, networking: Value, check: fn(&Cluster)) {
     let sandbox = Sandbox::new(kedger).with_instances("us-east-1");
-    sandbox.add_objects(edition, &aws::read(published));
+    sandbox.add_objects(edition, &text_of(published));
     let (cluster, before) = (sandbox.cluster("network.k8s.local"), sandbox.moto().inventory());
     let flags = format!("--zones us-east-1a --control-plane-size m5.large --kubernetes-version {KUBERNETES}");
     cluster.kedger("create cluster --networking kubenet").args(&flags).ok();

@@ -9,10 +9,6 @@ pub fn sandbox(kedger: &Path, region: &str) -> Sandbox {
     Sandbox::offline(kedger).with_aws(region).with_stand_in_assets()
 }
 
-pub fn read(path: &Path) -> String {
-    std::fs::read_to_string(path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
-}
-
 /// From now on, commands may do only what `toolbox iam-policy` allows.
 pub fn enforce_printed_policy(cluster: &Cluster) -> Result<(), String> {
     cluster.sandbox.moto().enforce_policy(&cluster.kedger("toolbox iam-policy").run().success()?.json());

@@ -8,6 +8,8 @@ use kedger_spec::{Input, UnknownFields};
 use lab::{Sandbox, items};
 use serde_json::Value;
 
+use super::files::{cases, text_of};
+
 /// The flag for each key of a case's options.
 const FLAGS: [(&str, &str); 23] = [
     ("Bastion", "bastion"),
@@ -40,16 +42,14 @@ const UNSUPPORTED: &str = "not supported yet";
 
 pub fn run(kedger: &Path, reference: &Path) {
     let folder = reference.join("kops/create");
-    let listing = folder.read_dir().unwrap_or_else(|error| panic!("cannot list {}: {error}", folder.display()));
-    let mut cases: Vec<_> = listing.map(|entry| entry.expect("the folder can be listed").path()).collect();
-    cases.sort();
+    let cases = cases(&folder);
     let sandbox = Sandbox::offline(kedger).with_stand_in_assets();
     let store = format!("file://{}", sandbox.state().display());
     let (mut passed, mut failed) = (0, 0);
     for case in &cases {
         let name = case.file_name().unwrap_or_default().display();
-        let options = kedger_spec::yaml_to_json(&input(read(&case.join("options.yaml")))).expect("options are YAML");
-        let expected = objects(read(&case.join("expected.yaml")).replace(THEIR_STORE, &store));
+        let options = kedger_spec::yaml_to_json(&input(text_of(&case.join("options.yaml")))).expect("options are YAML");
+        let expected = objects(text_of(&case.join("expected.yaml")).replace(THEIR_STORE, &store));
         let flags = flags(&options).into_iter().chain(looked_up(&options, &expected[0]));
         let output =
             flags.fold(sandbox.kedger("create cluster --dry-run -o yaml"), |command, it| command.arg(it)).run();
@@ -140,10 +140,6 @@ fn compare(path: &str, ours: &Value, theirs: &Value, found: &mut Vec<String>) {
         _ if ours != theirs => found.push(format!("{path} is {ours}, and kOps has {theirs}")),
         _ => {}
     }
-}
-
-fn read(path: &Path) -> String {
-    std::fs::read_to_string(path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
 }
 
 fn input(text: String) -> Input {

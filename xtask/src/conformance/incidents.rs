@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::aws;
+use super::files::text_of;
 use crate::incidents::{self, INCIDENTS};
 
 const FILES: [&str; INCIDENTS.len()] =
@@ -10,7 +10,7 @@ const FILES: [&str; INCIDENTS.len()] =
 
 pub fn run(kedger: &Path, reference: &Path) {
     // Calico's images cannot be had here.
-    let read = |file| aws::read(&reference.join("incidents").join(file)).replace("calico: {}", "kubenet: {}");
+    let read = |file| text_of(&reference.join("incidents").join(file)).replace("calico: {}", "kubenet: {}");
     let manifests = FILES.map(read);
     assert!(
         incidents::replay(kedger, INCIDENTS.iter().zip(manifests.iter().map(String::as_str))),

@@ -5,6 +5,8 @@ use std::path::Path;
 use kedger_spec::{Input, Kind, UnknownFields, read};
 use lab::Sandbox;
 
+use super::files::text_of;
+
 const VALID: [&[&str]; 11] = [
     &["incidents/1-dhcp-domain.yaml"],
     &["incidents/2-govcloud.yaml"],
@@ -62,10 +64,6 @@ pub fn run(kedger: &Path, reference: &Path) {
     VALID.iter().for_each(|names| comes_back(&sandbox(), reference, names));
     BROKEN.iter().for_each(|(name, faults)| is_refused(&sandbox(), &reference.join(name), faults));
     println!("{} manifests come back unchanged, and {} are refused", VALID.len(), BROKEN.len());
-}
-
-fn text_of(path: &Path) -> String {
-    std::fs::read_to_string(path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
 }
 
 /// The store keeps no order, so documents are compared one by one, by their bytes.

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use lab::{KUBERNETES, Sandbox};
 
+use super::files::text_of;
+
 const MANIFEST: &str = "kops/update/minimal-aws/manifest.yaml";
 
 pub fn run(kedger: &Path, reference: &Path) {
     let path = reference.join(MANIFEST);
-    let original =
-        std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()));
+    let original = text_of(&path);
     let manifest = replace_line(&original, "kubernetesVersion:", &format!("kubernetesVersion: {KUBERNETES}"));
     let manifest = replace_line(&manifest, "cni:", "kubenet: {}");
 

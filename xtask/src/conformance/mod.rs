@@ -3,6 +3,7 @@
 mod addons;
 mod aws;
 mod create_cluster;
+mod files;
 mod incidents;
 mod manifests;
 mod minimal_aws;
@@ -55,9 +56,8 @@ pub struct Args {
     /// Only these suites
     #[arg(value_parser = PossibleValuesParser::new(SUITES.iter().map(|it| it.name)))]
     names: Vec<String>,
-    /// Check this kedger instead of building one
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
+    #[command(flatten)]
+    binary: cargo::Binary,
 }
 
 impl Args {
@@ -72,10 +72,7 @@ impl Args {
         if suites.iter().any(|suite| matches!(suite.needs, Needs::Moto | Needs::Instances)) {
             moto::ensure()?;
         }
-        let kedger = match self.binary {
-            Some(binary) => binary,
-            None => cargo::build_kedger("dev")?,
-        };
+        let kedger = self.binary.or_build("dev")?;
         let mut failed = Vec::new();
         for Suite { name, run, .. } in suites {
             let has_passed = catch_unwind(|| run(&kedger, &dir)).is_ok();

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use lab::{Sandbox, require, wait_for};
 
+use super::files::text_of;
+
 /// Each file, and its cluster. The first keeps an audit log, and uses Calico.
 const INCIDENTS: [(&str, &str); 4] = [
     ("1-dhcp-domain.yaml", "dhcp.example.com"),
@@ -16,8 +18,7 @@ const AUDIT_LOG: &str = "/var/log/kube-apiserver-audit.log";
 pub fn run(kedger: &Path, reference: &Path) {
     for (file, name) in INCIDENTS {
         let path = reference.join("incidents").join(file);
-        let manifest =
-            std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()));
+        let manifest = text_of(&path);
         let sandbox = Sandbox::new(kedger);
         let cluster = sandbox.cluster(name);
         cluster.kedger("create -f - --cloud local").stdin(manifest.replace("calico: {}", "kubenet: {}")).ok();

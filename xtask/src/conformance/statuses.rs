@@ -7,6 +7,8 @@ use kedger_spec::Kind;
 use kedger_spec::table::{self, Field, Status, Target, Type};
 use lab::Sandbox;
 
+use super::files::text_of;
+
 /// Flags that Kubernetes has renamed. Their fields set the flag under its present name.
 const RENAMED: [(&str, &str); 4] = [
     ("admission-control", "enable-admission-plugins"),
@@ -116,7 +118,7 @@ fn usage(command: &str) -> &str {
 /// The rows of a table of four columns, without its header.
 fn rows(reference: &Path, name: &str) -> Vec<[String; 4]> {
     let path = reference.join(name);
-    let text = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()));
+    let text = text_of(&path);
     let row = |line: &str| {
         let mut cells = line.split('\t');
         std::array::from_fn(|_| cells.next().unwrap_or_default().to_owned())

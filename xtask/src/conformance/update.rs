@@ -8,7 +8,8 @@ use std::path::Path;
 use lab::{STAND_IN_KUBERNETES, Sandbox, items, text};
 use serde_json::{Value, json};
 
-use super::aws::{self, read};
+use super::aws;
+use super::files::{cases, text_of};
 
 const REGION: &str = "us-east-1";
 /// Stopped cases that alone have much else, so that they also run mended: how, and which fields of the spec that takes out.
@@ -21,16 +22,14 @@ const STOPPING: [&str; 2] = ["not-supported", "unknown-field"];
 
 pub fn run(kedger: &Path, reference: &Path) {
     let folder = reference.join("kops/update");
-    let listing = folder.read_dir().unwrap_or_else(|error| panic!("cannot list {}: {error}", folder.display()));
-    let mut cases: Vec<_> = listing.map(|entry| entry.expect("the folder can be listed").path()).collect();
-    cases.sort();
+    let cases = cases(&folder);
     let mut suite = Suite { sandbox: aws::sandbox(kedger, REGION), needed_rules: BTreeSet::new() };
     // A made-up release, which one case names.
     suite.sandbox.add_stand_in("etcd/3.6.99", "etcd.tar");
     let (mut passed, mut stopped, mut failed) = (0, 0, Vec::new());
     for case in &cases {
         let name = case.file_name().unwrap_or_default().to_string_lossy();
-        let manifest = with_version_at_hand(&read(&case.join("manifest.yaml")));
+        let manifest = with_version_at_hand(&text_of(&case.join("manifest.yaml")));
         let fields = suite.stopping_fields(&manifest);
         let (title, without) = if fields.is_empty() {
             (name.to_string(), &[][..])
@@ -82,7 +81,8 @@ impl Suite {
     fn faults(&mut self, case: &Path, manifest: &str, without: &[&str]) -> Result<Vec<String>, String> {
         let (sandbox, moto) = (&self.sandbox, self.sandbox.moto());
         moto.reset();
-        let resources: Value = serde_json::from_str(&read(&case.join("resources.json"))).expect("resources are JSON");
+        let resources: Value =
+            serde_json::from_str(&text_of(&case.join("resources.json"))).expect("resources are JSON");
         let case = sandbox
             .moto()
             .account_step("prepare-case", &json!({"manifest": manifest, "resources": resources, "without": without}));

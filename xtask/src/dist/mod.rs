@@ -20,9 +20,8 @@ const EPOCH: &str = "1767225600";
 /// Build a release: an archive for each binary, Debian packages, the agents, and their checksums
 #[derive(clap::Args)]
 pub struct Args {
-    /// Package this kedger for this host, instead of a release build
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
+    #[command(flatten)]
+    binary: cargo::Binary,
     /// Also package a binary that was built elsewhere, such as darwin-arm64=PATH
     #[arg(long, value_name = "OS-ARCH=PATH", value_parser = Build::parse)]
     also: Vec<Build>,
@@ -77,7 +76,7 @@ impl Build {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let own = Build::own(self.binary.map_or_else(|| cargo::build_kedger("release"), Ok)?)?;
+        let own = Build::own(self.binary.or_build("release")?)?;
         for file in release(&own, &self.also, &self.out)? {
             println!("{}", file.display());
         }

@@ -14,6 +14,8 @@ use crate::{cargo, host};
 pub struct Args {
     /// Only these
     ways: Vec<Way>,
+    #[command(flatten)]
+    binary: cargo::Binary,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
@@ -27,13 +29,14 @@ impl Args {
     pub fn run(self) -> Result<()> {
         host::prepare_for_one_version()?;
         host::ensure_program("/usr/sbin/nft", "nftables")?;
-        let (build, files) = (Build::own(cargo::build_kedger("release")?)?, tempfile::tempdir()?);
+        let (build, files) = (Build::own(self.binary.or_build("release")?)?, tempfile::tempdir()?);
         super::release(&build, &[], files.path())?;
         for &way in Way::value_variants().iter().filter(|it| self.ways.is_empty() || self.ways.contains(it)) {
             if way == Way::Cargo {
                 // In the checkout's own target folder, which has the AWS SDK built.
                 let source = format!("file://{}", cargo::workspace().display());
-                let target = build.binary.ancestors().nth(2).context("the binary is in no target folder")?;
+                let xtask = std::env::current_exe()?;
+                let target = xtask.ancestors().nth(2).context("xtask is in no target folder")?;
                 let mut install = cargo::command();
                 install.args(["install", "--locked", "--git", &source, "kedger", "--root"]).arg(files.path());
                 host::run(install.arg("--target-dir").arg(target))?;

@@ -6,7 +6,7 @@ mod mixed_instances;
 mod unbootable;
 
 use std::panic::catch_unwind;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -62,16 +62,15 @@ pub struct Args {
     /// Only these
     #[arg(value_parser = clap::value_parser!(u8).range(1..=4))]
     numbers: Vec<u8>,
-    /// Try this kedger instead of building one
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
+    #[command(flatten)]
+    binary: cargo::Binary,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
         host::prepare_for_one_version()?;
         moto::ensure()?;
-        let kedger = self.binary.map_or_else(|| cargo::build_kedger("dev"), Ok)?;
+        let kedger = self.binary.or_build("dev")?;
         let chosen = INCIDENTS.iter().filter(|it| self.numbers.is_empty() || self.numbers.contains(&it.number));
         ensure!(replay(&kedger, chosen.map(|it| (it, it.manifest))), "not every incident is prevented");
         Ok(())

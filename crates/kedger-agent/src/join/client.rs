@@ -46,7 +46,8 @@ pub(crate) async fn join(machine: &Machine) -> anyhow::Result<()> {
     let body = serde_json::to_value(Request { signing_requests })?;
     let mut pause = Duration::ZERO;
     let response = wait_for(async || {
-        let answer = ask_any(machine, &trust, &body).await;
+        let servers = peers::refresh(machine).await?.machines.values().map(|peer| peer.address).collect();
+        let answer = ask_any(machine, &trust, servers, PATH, &body).await;
         if answer.as_ref().is_err_and(anyhow::Error::is::<Undecided>) {
             tokio::time::sleep(pause).await;
             pause += PAUSE_STEP;
@@ -70,10 +71,17 @@ pub(crate) async fn join(machine: &Machine) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn ask_any(machine: &Machine, trust: &Trust, body: &Value) -> anyhow::Result<Response> {
+/// The first grant that one of the servers gives.
+pub(super) async fn ask_any(
+    machine: &Machine,
+    trust: &Trust,
+    servers: Vec<Ipv4Addr>,
+    path: &str,
+    body: &Value,
+) -> anyhow::Result<Response> {
     let mut failure = anyhow!("no control-plane machine has published its address");
-    for peer in peers::refresh(machine).await?.machines.values() {
-        match ask(machine, trust, peer.address, PATH, body).await {
+    for server in servers {
+        match ask(machine, trust, server, path, body).await {
             Ok(response) => return Ok(response),
             // A refusal says more than another server's silence.
             Err(error) if !failure.is::<Diagnosed>() => failure = error,
@@ -83,13 +91,7 @@ async fn ask_any(machine: &Machine, trust: &Trust, body: &Value) -> anyhow::Resu
     Err(failure)
 }
 
-pub(super) async fn ask(
-    machine: &Machine,
-    trust: &Trust,
-    server: Ipv4Addr,
-    path: &str,
-    body: &Value,
-) -> anyhow::Result<Response> {
+async fn ask(machine: &Machine, trust: &Trust, server: Ipv4Addr, path: &str, body: &Value) -> anyhow::Result<Response> {
     let name = layout::internal_api_name(&machine.revision.cluster);
     let client =
         https_client(&trust.ca_certificate, None)?.resolve(&name, SocketAddr::from((server, JOIN_PORT))).build()?;

@@ -1,17 +1,16 @@
 //! The worker's side of a renewal. It reads nothing from the store, which may be away.
 
 use std::convert::Infallible;
-use std::net::Ipv4Addr;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use kedger_pki::CertificateInfo;
 use kedger_revision::layout::{API_TARGETS, authority, certificate};
 use kedger_state::Trust;
 
-use super::{RENEWAL_PATH, Renewal, Response};
+use super::client::ask_any;
+use super::{RENEWAL_PATH, Renewal};
 use crate::renewal::{self, Certificates};
-use crate::report::Diagnosed;
 use crate::system::files;
 use crate::{Machine, credentials};
 
@@ -28,7 +27,9 @@ async fn renew(machine: &Machine) -> anyhow::Result<Certificates> {
         request.signing_requests.insert(name.to_owned(), held.key.signing_request(&profile.common_name)?);
         request.certificates.insert(name.to_owned(), held.certificate);
     }
-    let mut response = ask_any(machine, &serde_json::to_value(&request)?).await?;
+    let trust = Trust { ca_certificate: files::read(certificate(authority::KUBERNETES))? };
+    let servers = serde_json::from_str(&files::read(API_TARGETS)?)?;
+    let mut response = ask_any(machine, &trust, servers, RENEWAL_PATH, &serde_json::to_value(&request)?).await?;
     let now = Timestamp::now();
     let take = |name: String| {
         let pem = response.certificates.remove(&name).with_context(|| format!("the join server sent no {name}"))?;
@@ -37,19 +38,4 @@ async fn renew(machine: &Machine) -> anyhow::Result<Certificates> {
         Ok((name, pem))
     };
     request.certificates.into_keys().map(take).collect()
-}
-
-async fn ask_any(machine: &Machine, body: &serde_json::Value) -> anyhow::Result<Response> {
-    let trust = Trust { ca_certificate: files::read(certificate(authority::KUBERNETES))? };
-    let servers: Vec<Ipv4Addr> = serde_json::from_str(&files::read(API_TARGETS)?)?;
-    let mut failure = anyhow!("no control-plane machine is known");
-    for server in servers {
-        match super::client::ask(machine, &trust, server, RENEWAL_PATH, body).await {
-            Ok(response) => return Ok(response),
-            // A refusal says more than another server's silence.
-            Err(error) if !failure.is::<Diagnosed>() => failure = error,
-            Err(_) => {}
-        }
-    }
-    Err(failure)
 }

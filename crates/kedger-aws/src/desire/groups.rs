@@ -58,14 +58,8 @@ pub(super) fn role_tags(role: Role) -> Tags {
 
 fn group_tags(draft: &Draft<'_>, group: &Group, name: &str) -> Result<Tags> {
     let mut tags = draft.tags(name);
-    let mut labels = group.settings.node_labels.clone();
-    if group.role != Role::Bastion {
-        labels.entry(tags::GROUP.into()).or_insert_with(|| group.name.clone());
-        labels.insert(format!("node-role.kubernetes.io/{}", group.role), String::new());
-    }
-    if group.role == Role::ControlPlane {
-        labels.insert("node.kubernetes.io/exclude-from-external-load-balancers".into(), String::new());
-    } else {
+    let labels = kedger_revision::group_labels(&group.name, group.role, &group.settings.node_labels);
+    if group.role != Role::ControlPlane {
         let taints = group.settings.taints.iter();
         tags.extend(
             taints.map(|it| (format!("{NODE_TEMPLATE}/taint/{}", it.key), format!("{}:{}", it.value, it.effect))),

@@ -139,7 +139,7 @@ fn tolerations(cluster: &Cluster) -> Vec<Value> {
         group.role == Role::Node && group.min_size > 0 && !group.settings.taints.iter().any(repels)
     });
     if !has_open_worker {
-        tolerations.push(json!({ "key": "node-role.kubernetes.io/control-plane", "operator": "Exists" }));
+        tolerations.push(json!({ "key": super::CONTROL_PLANE, "operator": "Exists" }));
     }
     tolerations
 }

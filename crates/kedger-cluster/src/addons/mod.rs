@@ -21,13 +21,14 @@ use kedger_state::Addons;
 pub use published::Unpatchable;
 use serde_json::{Value, json};
 
+use crate::NAMESPACE;
+
 /// Names the add-on that an object belongs to.
 const ADDON_LABEL: &str = "app.kubernetes.io/part-of";
 const MANAGER_LABEL: &str = "app.kubernetes.io/managed-by";
 const MANAGER: &str = "kedger";
 /// The key of the control plane's label, and of its taint.
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
-const NAMESPACE: &str = "kube-system";
 
 /// The add-ons that kedger builds itself, for API servers of the manifest's version. Pure.
 pub fn wanted(cluster: &Cluster) -> Addons {

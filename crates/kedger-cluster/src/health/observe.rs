@@ -9,11 +9,10 @@ use kube::{Api, Client, ResourceExt};
 use serde::de::DeserializeOwned;
 
 use super::{ApiView, NodeView, PodView};
-use crate::ApiError;
 use crate::addons::DNS_LABEL;
 use crate::api::request;
+use crate::{ApiError, NAMESPACE, trial};
 
-const SYSTEM: &str = "kube-system";
 /// Bounds memory: only what health needs is kept of each page.
 const PAGE: u32 = 500;
 
@@ -21,7 +20,7 @@ const PAGE: u32 = 500;
 pub async fn observe_api(client: &Client) -> Result<ApiView, ApiError> {
     let (nodes, pods) = tokio::try_join!(
         observe_nodes(client),
-        list("list system pods", Api::namespaced(client.clone(), SYSTEM), critical_pod),
+        list("list system pods", Api::namespaced(client.clone(), NAMESPACE), critical_pod),
     )?;
     Ok(ApiView { nodes, pods })
 }
@@ -88,12 +87,12 @@ fn node_view(node: Node) -> (String, NodeView) {
 
 fn critical_pod(pod: Pod) -> Option<PodView> {
     let is_dns = pod.labels().get(DNS_LABEL.0).is_some_and(|value| value == DNS_LABEL.1);
-    let name = format!("{SYSTEM}/{}", pod.name_any());
+    let name = format!("{NAMESPACE}/{}", pod.name_any());
+    let is_ready = trial::is_ready(&pod);
     let (spec, status) = (pod.spec?, pod.status.unwrap_or_default());
     let is_critical =
         matches!(spec.priority_class_name.as_deref(), Some("system-cluster-critical" | "system-node-critical"));
     let conditions = status.conditions.unwrap_or_default();
-    let is_ready = conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True");
     // A finished or leaving pod will never be ready; its replacement is the one to watch.
     let is_over =
         matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) || pod.metadata.deletion_timestamp.is_some();

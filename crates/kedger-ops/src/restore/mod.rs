@@ -59,8 +59,7 @@ pub async fn apply(
     may_skip_saving: bool,
     tell: impl Fn(Event<'_>),
 ) -> Result<Backup, Error> {
-    let store = catalog::cluster_store(&context.store, name)?;
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, name).await?;
     exclusively(&store, "restore cluster", async |lease| {
         let plan = preview(context, name, asked).await?;
         plan.update.preflight().await?;

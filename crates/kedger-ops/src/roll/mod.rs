@@ -71,15 +71,13 @@ pub async fn preview(context: &Context, name: &str, options: &Options) -> Result
 
 /// The group whose roll has begun and not ended.
 pub async fn unfinished_group(context: &Context, name: &str) -> Result<Option<String>, Error> {
-    let store = catalog::cluster_store(&context.store, name)?;
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, name).await?;
     unfinished(&store).await
 }
 
 /// Finishes the roll that an earlier command left, and then rolls every group that needs it.
 pub async fn apply(context: &Context, name: &str, options: &Options, watcher: &dyn Watcher) -> Result<Summary, Error> {
-    let store = catalog::cluster_store(&context.store, name)?;
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, name).await?;
     let command = if options.instance.is_some() { "delete instance" } else { "rolling-update cluster" };
     exclusively(&store, command, async |lease| run(&Fence::take(context, &store, lease).await?, options, watcher).await)
         .await

@@ -55,8 +55,7 @@ pub async fn create(
     };
     let secret = Secret { content: content.to_owned() };
 
-    let store = catalog::cluster_store(&context.store, cluster)?;
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, cluster).await?;
     exclusively(&store, "create secret", async |_| {
         let stored = catalog::load(&context.store, cluster).await?;
         catalog::refuse_if_deleting(&store, &stored.record)?;
@@ -92,8 +91,7 @@ pub async fn create(
 
 /// The current version of each of the named secrets, or of all if none is named.
 pub async fn list(context: &Context, cluster: &str, names: &[String]) -> Result<Vec<(SecretName, String)>, Error> {
-    let store = catalog::cluster_store(&context.store, cluster)?;
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, cluster).await?;
     let index: Secrets = store.get().await?.unwrap_or_default();
     let chosen = select(&index, names)?;
     Ok(index.current.into_iter().filter(|(name, _)| names.is_empty() || chosen.contains(name)).collect())
@@ -101,8 +99,7 @@ pub async fn list(context: &Context, cluster: &str, names: &[String]) -> Result<
 
 /// Deletes all of the named secrets or none, and returns warnings.
 pub async fn delete(context: &Context, cluster: &str, names: &[String]) -> Result<Vec<String>, Error> {
-    let store = catalog::cluster_store(&context.store, cluster)?;
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, cluster).await?;
     exclusively(&store, "delete secret", async |_| {
         catalog::refuse_if_deleting(&store, &catalog::record(&store).await?)?;
         let mut index: Secrets = store.get().await?.unwrap_or_default();

@@ -17,9 +17,7 @@ pub async fn apply(
     options: Options,
     announce: impl FnOnce(&Update),
 ) -> Result<Update, Error> {
-    let store = catalog::cluster_store(&context.store, name)?;
-    // Taking the lease writes, which must not happen for a cluster that is not ours.
-    catalog::record(&store).await?;
+    let store = catalog::own_store(&context.store, name).await?;
     exclusively(&store, "update cluster", async |lease| {
         run(&Fence::take(context, &store, lease).await?, options, Reach::Whole, announce).await
     })

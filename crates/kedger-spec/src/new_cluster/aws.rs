@@ -119,7 +119,7 @@ fn groups(options: &NewCluster, layout: &Layout, subnets: &[Subnet]) -> Vec<Valu
             "associatePublicIp": options.aws.associate_public_ip.filter(|_| !is_bastion),
             "machineType": machines.sizes.first().map_or(usual, String::as_str),
             "mixedInstancesPolicy": (machines.sizes.len() > 1).then(|| json!({"instances": machines.sizes})),
-            "nodeLabels": {"kops.k8s.io/instancegroup": name},
+            "nodeLabels": {crate::GROUP_LABEL: name},
             "rootVolumeSize": machines.volume_size,
             "rootVolumeType": machines.volume_type,
             "subnets": subnets,

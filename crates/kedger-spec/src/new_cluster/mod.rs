@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 
 use self::layout::Layout;
 use crate::manifest::{API_VERSION, CLUSTER_LABEL};
-use crate::{Cloud, Diagnostic, Diagnostics, Input, Manifest, Object, Severity, UnknownFields, edit, read, to_yaml};
+use crate::{Cloud, Diagnostic, Diagnostics, Manifest, Object, Severity, edit, to_yaml};
 
 const GATED_COMPONENTS: [&str; 5] = ["kubeAPIServer", "kubeControllerManager", "kubeProxy", "kubeScheduler", "kubelet"];
 
@@ -124,9 +124,7 @@ fn text(mut document: Value) -> String {
 }
 
 fn object(document: Value) -> Result<Object, Diagnostics> {
-    let input = Input { name: "<the manifest made from the flags>".to_owned(), bytes: text(document).into_bytes() };
-    let mut reading = read(&[input], UnknownFields::Error);
-    reading.objects.pop().filter(|_| !reading.diagnostics.has_errors()).ok_or(reading.diagnostics)
+    crate::read::read_one("<the manifest made from the flags>", text(document))
 }
 
 fn refusal(message: impl Into<String>, help: impl Into<String>) -> Diagnostic {

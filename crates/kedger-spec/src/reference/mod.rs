@@ -8,10 +8,9 @@ pub use explain::{UnknownField, explain};
 pub use page::page;
 pub use schema::schema;
 
+use crate::Version;
+use crate::read::KINDS;
 use crate::table::{Field, Status, Target, Type};
-use crate::{Kind, Version};
-
-const KINDS: [Kind; 3] = [Kind::Cluster, Kind::InstanceGroup, Kind::SshCredential];
 
 fn type_name(shape: &Type) -> String {
     match shape {

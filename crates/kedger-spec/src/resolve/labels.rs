@@ -5,12 +5,10 @@ use std::collections::BTreeMap;
 use super::component::last;
 use crate::cursor::Cursor;
 use crate::names::{is_label_key, is_label_value};
-use crate::{Diagnostics, Role, Severity, Taint};
+use crate::{Diagnostics, GROUP_LABEL, Role, Severity, Taint};
 
-/// Every Node gets this label, with its group's name.
-const GROUP_LABEL: &str = "kops.k8s.io/instancegroup";
-const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
-const SYNTAX: &str = "use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
+pub(super) const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+pub(super) const SYNTAX: &str = "use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
 
 pub(super) fn labels(group: &Cursor, kubelets: &[Cursor], found: &mut Diagnostics) -> BTreeMap<String, String> {
     let mut labels = BTreeMap::new();

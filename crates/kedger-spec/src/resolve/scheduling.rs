@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
+use super::labels::{EFFECTS, SYNTAX};
 use crate::Diagnostics;
 use crate::cursor::Cursor;
 use crate::names::{is_label_key, is_label_value};
 use crate::table::{Field, Type};
 
-const LABEL_HELP: &str = "use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 const LABEL_OPERATORS: [&str; 4] = ["In", "NotIn", "Exists", "DoesNotExist"];
@@ -37,7 +37,7 @@ pub(super) fn check_tolerations(list: &Cursor, found: &mut Diagnostics) {
             check_choice(&operator, &["Equal", "Exists"], found);
         }
         if effect.is_set() {
-            check_choice(&effect, &["NoSchedule", "PreferNoSchedule", "NoExecute"], found);
+            check_choice(&effect, &EFFECTS, found);
         }
         let any_value = operator.text() == Some("Exists");
         if key.is_set() || !any_value {
@@ -89,7 +89,7 @@ pub(super) fn check_affinity(affinity: &Cursor, found: &mut Diagnostics) {
 pub(crate) fn check_keys_of(map: &Cursor, found: &mut Diagnostics) {
     for (_, field) in map.entries().iter().filter(|(key, _)| !is_label_key(key)) {
         let fault = field.about_key(crate::Severity::Error, "invalid-value", "is not a valid key");
-        found.push(fault.with_help(format!("after an optional DNS name and `/`, {LABEL_HELP}")));
+        found.push(fault.with_help(format!("after an optional DNS name and `/`, {SYNTAX}")));
     }
 }
 
@@ -128,12 +128,12 @@ fn check_choice(field: &Cursor, choices: &[&str], found: &mut Diagnostics) {
 
 fn check_key(field: &Cursor, found: &mut Diagnostics) {
     if !field.text().is_some_and(is_label_key) {
-        found.push(field.invalid("a label's key", format!("after an optional DNS name and `/`, {LABEL_HELP}")));
+        found.push(field.invalid("a label's key", format!("after an optional DNS name and `/`, {SYNTAX}")));
     }
 }
 
 fn check_value(field: &Cursor, found: &mut Diagnostics) {
     if !field.text().is_none_or(is_label_value) {
-        found.push(field.invalid("a label's value", LABEL_HELP));
+        found.push(field.invalid("a label's value", SYNTAX));
     }
 }

@@ -1,18 +1,16 @@
 //! `kedger apply`.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use kedger_ops::reconcile::Intent;
 use kedger_ops::{catalog, validate};
-use kedger_spec::Cloud;
 
 use crate::commands::reconcile_cluster::{self, Reconciling};
 use crate::error::{CliError, Outcome};
-use crate::files::{self, Validate};
+use crate::files::Manifests;
 use crate::globals::Globals;
+use crate::ui;
 use crate::ui::roll_watcher::RollWatcher;
-use crate::{clouds, ui};
 
 const VALIDATION_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -20,25 +18,18 @@ const VALIDATION_INTERVAL: Duration = Duration::from_millis(500);
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kedger apply -f cluster.yaml --yes")]
 pub struct Args {
-    /// A manifest, or - for stdin; may be repeated
-    #[arg(short, long, value_name = "FILE", value_delimiter = ',', required = true)]
-    filename: Vec<PathBuf>,
-    /// With `local`, rehearse a manifest written for AWS on this host
-    #[arg(long, value_parser = clouds::parse)]
-    cloud: Option<Cloud>,
-    /// What an unknown field is
-    #[arg(long, value_enum, default_value_t)]
-    validate: Validate,
+    #[command(flatten)]
+    manifests: Manifests,
     #[command(flatten)]
     reconciling: Reconciling,
 }
 
 impl Args {
     pub async fn run(self, globals: &Globals) -> Result<Outcome, CliError> {
-        let objects = files::objects(&files::inputs(&self.filename)?, self.validate)?;
+        let objects = self.manifests.objects()?;
         globals.refuse_other_clusters(&objects)?;
         let (context, named) = (globals.context()?, globals.named_cluster(None)?);
-        let intent = Intent::of(&context, objects, named.as_deref(), self.cloud).await?;
+        let intent = Intent::of(&context, objects, named.as_deref(), self.manifests.cloud).await?;
         let (name, yes, format) = (intent.name(), self.reconciling.yes, self.reconciling.output);
         let options = self.reconciling.options(name)?;
         if !yes {

@@ -1,14 +1,9 @@
 //! Taking machines away: drains, the gate and the lease. The cluster has two workers.
 
 use lab::{Cluster, Machine, Running, Signal, require, wait_for};
-use serde_json::json;
 
 /// A `delete instance` that is stopped in mid-drain, and its machine.
 pub struct Sleeper<'a>(Running<'a>, Machine<'a>);
-
-fn is_cordoned(cluster: &Cluster, machine: &Machine) -> bool {
-    cluster.object(&format!("node/{}", machine.id))["spec"]["unschedulable"] == json!(true)
-}
 
 fn blocked_drain<'a>(cluster: &Cluster<'a>, machine: &Machine) -> Running<'a> {
     let mut command =
@@ -24,7 +19,7 @@ pub fn a_blocked_drain_gives_up_and_a_second_is_frozen<'a>(cluster: &Cluster<'a>
     cluster.kubectl("create poddisruptionbudget keep --selector app=precious --min-available 1").ok();
     let refusal = cluster.kedger("delete instance --surge=false --yes --drain-timeout 1s").arg(&worker.id).exits(1);
     refusal.says("default/precious").says("budget keep");
-    assert!(!is_cordoned(cluster, &worker));
+    assert!(!cluster.is_cordoned(&worker));
 
     let unlocked = blocked_drain(cluster, &worker);
     cluster.kedger("update cluster --yes").exits(1).says("delete instance").says("has held the lease").says("since 20");
@@ -32,9 +27,9 @@ pub fn a_blocked_drain_gives_up_and_a_second_is_frozen<'a>(cluster: &Cluster<'a>
     cluster.kedger("unlock --yes").ok().prints("delete instance");
     assert_eq!(unlocked.finish().says("lost the lease").code, Some(1));
     cluster.kedger("unlock").ok().prints("Nobody holds");
-    assert!(is_cordoned(cluster, &worker));
+    assert!(cluster.is_cordoned(&worker));
     cluster.kedger("update cluster --yes").ok().says("settle the step of an earlier command");
-    assert!(!is_cordoned(cluster, &worker));
+    assert!(!cluster.is_cordoned(&worker));
 
     let mut frozen = blocked_drain(cluster, &worker);
     frozen.signal(Signal::SIGSTOP);
@@ -50,7 +45,7 @@ pub fn the_frozen_command_does_nothing_once_another_has_taken_over(
     cluster.kubectl("delete poddisruptionbudget keep").ok();
     frozen.signal(Signal::SIGCONT);
     assert_eq!(frozen.finish().says("lost the lease").code, Some(1));
-    assert!(cluster.machine_ids().contains(&worker.id) && !is_cordoned(cluster, &worker));
+    assert!(cluster.machine_ids().contains(&worker.id) && !cluster.is_cordoned(&worker));
 }
 
 pub fn machines_go_only_drained_or_on_an_override(cluster: &Cluster) {

@@ -25,12 +25,11 @@ const AGENTS_FIELDS: [&str; 10] = [
     "updatePolicy",
     "volumeMounts",
 ];
-/// Every group that `create` writes has this label, so it asks for nothing.
-const GROUP_LABEL: &str = "kops.k8s.io/instancegroup";
 
 pub(super) fn strip(cluster: &Cursor, spec: &Cursor, group: &mut Group, found: &mut Diagnostics) {
     for field in AGENTS_FIELDS.map(|key| spec.get(key)) {
-        let has_entries = field.entries().iter().any(|(key, _)| *key != GROUP_LABEL);
+        // Every group that `create` writes has this label, so it asks for nothing.
+        let has_entries = field.entries().iter().any(|(key, _)| *key != crate::GROUP_LABEL);
         if has_entries || !field.items().is_empty() || field.text().is_some() {
             note_unused(&field, REASON, found);
         }

@@ -7,15 +7,13 @@ mod group;
 mod secret;
 mod ssh_public_key;
 
-use std::path::PathBuf;
-
 use kedger_ops::create::{self, Options};
-use kedger_spec::{Cloud, Object};
+use kedger_spec::Object;
 
 use crate::error::CliError;
-use crate::files::{self, Validate};
+use crate::files::Manifests;
 use crate::globals::Globals;
-use crate::{clouds, ui};
+use crate::ui;
 
 /// Store a cluster or its groups, from a manifest or from flags
 #[derive(clap::Args)]
@@ -27,15 +25,8 @@ use crate::{clouds, ui};
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
-    /// A manifest, or - for stdin; may be repeated
-    #[arg(short, long, value_name = "FILE", value_delimiter = ',', required = true)]
-    filename: Vec<PathBuf>,
-    /// With `local`, rehearse a manifest written for AWS on this host
-    #[arg(long, value_parser = clouds::parse)]
-    cloud: Option<Cloud>,
-    /// What an unknown field is
-    #[arg(long, value_enum, default_value_t)]
-    validate: Validate,
+    #[command(flatten)]
+    manifests: Manifests,
 }
 
 #[derive(clap::Subcommand)]
@@ -51,7 +42,7 @@ enum Command {
 impl Args {
     pub async fn run(self, globals: &Globals) -> Result<(), CliError> {
         match self.command {
-            Some(_) if !self.filename.is_empty() || self.cloud.is_some() => Err(CliError::new(
+            Some(_) if !self.manifests.filename.is_empty() || self.manifests.cloud.is_some() => Err(CliError::new(
                 "-f and --cloud cannot stand before a subcommand of create",
                 "use either `create -f FILE` or the subcommand",
             )),
@@ -65,10 +56,10 @@ impl Args {
     }
 
     async fn create_from_files(self, globals: &Globals) -> Result<(), CliError> {
-        let objects = files::objects(&files::inputs(&self.filename)?, self.validate)?;
+        let objects = self.manifests.objects()?;
         globals.refuse_other_clusters(&objects)?;
         let (context, cluster) = (globals.context()?, globals.named_cluster(None)?);
-        let options = Options { cluster: cluster.as_deref(), run_on: self.cloud, resume: false };
+        let options = Options { cluster: cluster.as_deref(), run_on: self.manifests.cloud, resume: false };
         for creation in create::prepare(&context, objects, options).await? {
             creation.store().await?;
             report("Created", creation.stored.store.name(), &creation.objects, &creation.diagnostics)?;

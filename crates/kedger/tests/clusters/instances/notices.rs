@@ -1,13 +1,9 @@
 //! Machines that AWS takes away are drained first.
 
-use lab::{Cluster, Machine, items, require, wait_for};
+use lab::{Cluster, items, require, wait_for};
 use serde_json::json;
 
 use super::await_only_live_nodes;
-
-fn is_cordoned(cluster: &Cluster, machine: &Machine) -> bool {
-    cluster.object(&format!("node/{}", machine.id))["spec"]["unschedulable"] == true
-}
 
 pub fn a_scale_in_waits_for_the_drain(cluster: &Cluster) {
     let (moto, group) = (cluster.sandbox.moto(), format!("workers.{}", cluster.name));
@@ -24,7 +20,7 @@ pub fn a_scale_in_waits_for_the_drain(cluster: &Cluster) {
             .ok();
     }
     scale(1);
-    let leaving = wait_for("a cordon", || workers.iter().find(|it| is_cordoned(cluster, it)).ok_or_else(String::new));
+    let leaving = wait_for("a cordon", || workers.iter().find(|it| cluster.is_cordoned(it)).ok_or_else(String::new));
     wait_for("the other pods to leave, and the budget to hold one", || {
         let pods = cluster.kubectl("get pods -A -o json --field-selector").arg(format!("spec.nodeName={}", leaving.id));
         let names = Vec::from_iter(items(&pods.ok().json()["items"]).iter().map(|it| it["metadata"]["name"].clone()));
@@ -45,10 +41,10 @@ pub fn a_scale_in_waits_for_the_drain(cluster: &Cluster) {
 pub fn a_spot_notice_drains(cluster: &Cluster) {
     let worker = cluster.workers().remove(0);
     let pods = || cluster.kubectl("get pods -o name").ok().text();
-    assert!(!is_cordoned(cluster, &worker) && !pods().is_empty());
+    assert!(!cluster.is_cordoned(&worker) && !pods().is_empty());
     worker.give_notice("spot/instance-action", r#"{"action": "terminate", "time": "2030-01-01T00:02:00Z"}"#);
     wait_for("the pod to be evicted", || require(pods().is_empty(), pods()));
-    assert!(is_cordoned(cluster, &worker) && cluster.sandbox.running_instances().contains(&worker.id));
+    assert!(cluster.is_cordoned(&worker) && cluster.sandbox.running_instances().contains(&worker.id));
     cluster.sandbox.moto().call("ec2", "TerminateInstances", json!({"InstanceIds": [worker.id]}));
     wait_for("its Node to go", || require(!cluster.nodes().contains(&worker.id), cluster.nodes()));
     cluster.await_healthy();

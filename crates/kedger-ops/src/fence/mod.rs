@@ -1,5 +1,7 @@
 //! The one way in which a command takes a destructive step: announced in the lease, and past the safety gate.
 
+mod unlock;
+
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -8,10 +10,11 @@ use kedger_cluster::nodes::uncordon;
 use kedger_rollout::gate::{self, Act, Permit, Sight};
 use kedger_spec::Role;
 use kedger_state::{ClusterStore, Roster};
-use kedger_store::{Holding, Lease};
+use kedger_store::Lease;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::OnceCell;
+pub use unlock::{holding, unlock};
 
 use crate::{Context, Error, catalog, kubeconfig, sight};
 
@@ -116,7 +119,7 @@ impl<'a> Fence<'a> {
         self.execute(&Plan::teardown(resources)?, provider).await
     }
 
-    /// Runs a plan that takes away no machine and no data, and stops it as soon as the lease is lost.
+    /// Runs a plan, and stops it as soon as the lease is lost. Only a teardown takes away machines or data.
     pub async fn execute(&self, plan: &Plan, provider: &dyn Provider) -> Result<(), Error> {
         let fenced = Fenced { lease: self.lease, plan, provider, announced: OnceCell::new() };
         self.context.execute(plan, &fenced).await?;
@@ -188,23 +191,4 @@ impl Applier for Fenced<'_> {
     async fn finish(&self, plan: &Plan) -> Result<(), CloudError> {
         self.provider.finish(plan).await
     }
-}
-
-/// Who holds a cluster's lease.
-pub async fn holding(context: &Context, name: &str) -> Result<Option<Holding>, Error> {
-    let store = catalog::cluster_store(&context.store, name)?;
-    let holding = Lease::holding(store.store(), &store.lease_key()?).await?;
-    if holding.is_none() {
-        catalog::record(&store).await?;
-    }
-    Ok(holding)
-}
-
-/// Takes the lease from that holder, whose command then stops before its next change.
-pub async fn unlock(context: &Context, name: &str, holding: &Holding) -> Result<(), Error> {
-    let store = catalog::cluster_store(&context.store, name)?;
-    if Lease::end(store.store(), &store.lease_key()?, holding).await? {
-        return Ok(());
-    }
-    Err(Error::refused("another command has taken the lease meanwhile, and keeps it", "`kedger unlock` shows which"))
 }
