@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use jiff::Timestamp;
@@ -27,6 +27,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
+use super::callers::Callers;
 use super::desks::Desks;
 use super::signing::{Denial, renew, sign};
 use super::{PATH, PROOF_HEADER, RENEWAL_PATH, Response, SERVER_FIELD};
@@ -38,6 +39,9 @@ use crate::{credentials, secrets};
 const LARGEST_BODY: usize = 32 * 1024;
 /// Callers are unauthenticated at first, so none may hold a connection for long.
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(30);
+const CONNECTIONS_AN_ADDRESS: usize = 32;
+/// For the API and the store. The worker has given up by then, and nobody else needs their answers.
+const LOOK_UP_TIME: Duration = Duration::from_secs(10);
 const RENEWAL_CHECK: Duration = Duration::from_secs(5);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
@@ -65,16 +69,18 @@ impl Server {
         let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, JOIN_PORT))
             .await
             .with_context(|| format!("the join server cannot listen on port {JOIN_PORT}"))?;
+        let issuer = Arc::new(issuer);
+        // Each has desks of its own, so that a crowd of joins keeps no renewal out.
+        let route = |asked| post(handle).with_state((asked, issuer.clone(), Arc::new(Desks::default())));
         let router = Router::new()
-            .route(PATH, post(|state, headers, body| handle(Asked::Join, state, headers, body)))
-            .route(RENEWAL_PATH, post(|state, headers, body| handle(Asked::Renewal, state, headers, body)))
-            .layer(DefaultBodyLimit::max(LARGEST_BODY))
-            .with_state((Arc::new(issuer), Desks::default()));
+            .route(PATH, route(Asked::Join))
+            .route(RENEWAL_PATH, route(Asked::Renewal))
+            .layer(DefaultBodyLimit::max(LARGEST_BODY));
         Ok(Self { listener, tls, router })
     }
 
     pub async fn serve(self) -> Infallible {
-        let mut callers = super::callers::Callers::default();
+        let mut callers = Callers::<CONNECTIONS_AN_ADDRESS>::default();
         loop {
             // The certificate is renewed on time even while nobody calls.
             let accepted = tokio::time::timeout(RENEWAL_CHECK, self.listener.accept()).await;
@@ -85,7 +91,7 @@ impl Server {
                 continue;
             };
             let Some(place) = callers.admit(caller.ip()) else { continue };
-            let service = TowerToHyperService::new(self.router.clone());
+            let service = TowerToHyperService::new(self.router.clone().layer(Extension(caller.ip())));
             tokio::spawn(tokio::time::timeout(CONNECTION_TIMEOUT, async move {
                 let _place = place;
                 let stream = TokioIo::new(tls.accept(stream).await?);
@@ -107,8 +113,8 @@ async fn acceptor(identity: Identity) -> anyhow::Result<TlsAcceptor> {
 }
 
 async fn handle(
-    asked: Asked,
-    State((issuer, desks)): State<(Arc<Issuer>, Desks)>,
+    State((asked, issuer, desks)): State<(Asked, Arc<Issuer>, Arc<Desks>)>,
+    Extension(caller): Extension<IpAddr>,
     headers: HeaderMap,
     body: Bytes,
 ) -> Result<Json<Response>, (StatusCode, String)> {
@@ -117,7 +123,7 @@ async fn handle(
         let proof = headers.get(PROOF_HEADER).and_then(|value| value.to_str().ok());
         decider.decide(asked, proof, &body).await
     };
-    let (answer, status, reason) = match desks.decide(decision).await {
+    let (answer, status, reason) = match desks.decide(caller, decision).await {
         Ok(response) => {
             issuer.signer.metrics.count(asked, Answer::Granted);
             tracing::info!(node = response.node_name, "{}", if asked == Asked::Join { "joined" } else { "renewed" });
@@ -147,12 +153,17 @@ impl Issuer {
             return renew(&self.signer, &instance, body, Timestamp::now());
         }
         let response = sign(&self.signer, &instance, body, Timestamp::now())?;
+        let secrets = tokio::time::timeout(LOOK_UP_TIME, self.secrets_of_newcomer(&instance)).await;
+        let late = |_| Denial::Undecided("the API or the state store has not answered in time".to_owned());
+        Ok(Response { secrets: secrets.map_err(late)??, ..response })
+    }
+
+    async fn secrets_of_newcomer(&self, instance: &Instance) -> Result<BTreeMap<SecretName, Secret>, Denial> {
         // Whatever can reach a machine's credentials must not become its kubelet later on.
         if self.has_joined(&instance.id).await? {
             return Err(Denial::Refused(format!("{} has joined already", instance.id)));
         }
-        let secrets = self.secrets_of(&instance).await.map_err(|error| Denial::Undecided(format!("{error:#}")))?;
-        Ok(Response { secrets, ..response })
+        self.secrets_of(instance).await.map_err(|error| Denial::Undecided(format!("{error:#}")))
     }
 
     /// The provider says which revision a machine has, so the machine cannot ask for another's secrets.

@@ -18,11 +18,9 @@ use crate::tags::{self, filter};
 
 /// STS would take one for 15 minutes. Most of this is room for clocks that differ.
 const PROOF_LIFE: SignedDuration = SignedDuration::from_mins(5);
-/// Machines that start together are known by one listing. It ages from its end, as a large cluster's takes longer.
-const LISTING_AGE: Duration = Duration::from_secs(5);
 
-/// STS takes 600 calls a second from an account, and there may be five servers. A worker waits 10 s for its answer.
-static STS_CALLS: Pace = Pace::new(Duration::from_millis(10), 500);
+/// STS takes 600 calls a second from an account, and there may be five servers.
+static STS_CALLS: Pace = Pace::new(Duration::from_millis(10), 100);
 /// EC2 takes 20 a second. These only tell a stranger from a machine that is not listed yet.
 static LOOK_UPS: Pace = Pace::new(Duration::from_millis(500), 2);
 
@@ -104,7 +102,8 @@ impl Verifier {
 
 async fn find(host: &AwsHost, session: &Session, id: &str) -> Result<Listed> {
     let among = |listing: &[Listed]| listing.iter().find(|it| it.instance.id == id).cloned();
-    if let Some(found) = host.machines.lately(LISTING_AGE).await.and_then(|it| among(&it)) {
+    // Machines that start together are known by one listing.
+    if let Some(found) = host.machines.find(|it| among(it)).await {
         return Ok(found);
     }
     if let Some(found) = among(&host.listed().await.map_err(undecided)?) {

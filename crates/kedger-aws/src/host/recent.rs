@@ -9,19 +9,26 @@ use crate::failure::Result;
 
 /// The least time from one reading to the next.
 const SPACING: Duration = Duration::from_secs(1);
+/// A reading is fresh for four times as long as it took, within these bounds, so that a slow one is of use too.
+const LEAST_FRESH: Duration = Duration::from_secs(5);
+const MOST_FRESH: Duration = Duration::from_secs(60);
 
 struct Reading<T> {
     began: Instant,
-    ended: Instant,
     outcome: Result<T>,
 }
 
 /// The last reading.
-pub struct Recent<T>(Mutex<Option<Reading<T>>>);
+pub struct Recent<T> {
+    /// Held while a reading is under way.
+    last: Mutex<Option<Reading<T>>>,
+    /// The last that succeeded, and until when it is fresh.
+    fresh: Mutex<Option<(T, Instant)>>,
+}
 
 impl<T> Default for Recent<T> {
     fn default() -> Self {
-        Self(Mutex::new(None))
+        Self { last: Mutex::new(None), fresh: Mutex::new(None) }
     }
 }
 
@@ -29,8 +36,8 @@ impl<T: Clone> Recent<T> {
     /// The outcome of a reading that began at most `age` before this call.
     pub async fn get(&self, age: Duration, read: impl Future<Output = Result<T>>) -> Result<T> {
         let asked = Instant::now();
-        let mut last = self.0.lock().await;
-        if let Some(Reading { began, outcome, .. }) = &*last {
+        let mut last = self.last.lock().await;
+        if let Some(Reading { began, outcome }) = &*last {
             if *began + age >= asked {
                 return outcome.clone();
             }
@@ -38,18 +45,27 @@ impl<T: Clone> Recent<T> {
         }
         let began = Instant::now();
         let outcome = read.await;
-        last.insert(Reading { began, ended: Instant::now(), outcome }).outcome.clone()
+        if let Ok(value) = &outcome {
+            let until = Instant::now() + (4 * began.elapsed()).clamp(LEAST_FRESH, MOST_FRESH);
+            *self.fresh.lock().await = Some((value.clone(), until));
+        }
+        last.insert(Reading { began, outcome }).outcome.clone()
     }
 
-    /// What a reading gave that ended at most `age` before this call, or is under way. It starts none.
-    pub async fn lately(&self, age: Duration) -> Option<T> {
-        let asked = Instant::now();
-        self.0.lock().await.as_ref().filter(|it| it.ended + age >= asked)?.outcome.clone().ok()
+    /// What `pick` finds in a fresh reading, or else in one that is under way. It starts none.
+    pub async fn find<U>(&self, pick: impl Fn(&T) -> Option<U>) -> Option<U> {
+        let glance = || async { pick(&self.fresh.lock().await.as_ref().filter(|it| it.1 >= Instant::now())?.0) };
+        if let Some(found) = glance().await {
+            return Some(found);
+        }
+        drop(self.last.lock().await);
+        glance().await
     }
 
     /// After a change that the next reading must show.
     pub async fn forget(&self) {
-        self.0.lock().await.take();
+        self.last.lock().await.take();
+        self.fresh.lock().await.take();
     }
 }
 
@@ -69,18 +85,36 @@ mod tests {
         assert_eq!(answers, [1; 500]);
     }
 
-    #[tokio::test(start_paused = true)]
-    async fn a_reading_that_takes_longer_than_the_age_is_still_of_use() {
-        let (recent, age) = (Recent::default(), Duration::from_secs(5));
-        assert_eq!(recent.lately(age).await, None);
-        let slow = async {
-            tokio::time::sleep(3 * age).await;
-            Ok(7)
+    async fn read_for(recent: &Recent<u64>, seconds: u64) {
+        let read = async {
+            tokio::time::sleep(Duration::from_secs(seconds)).await;
+            Ok(seconds)
         };
-        assert_eq!(tokio::join!(recent.get(Duration::ZERO, slow), recent.lately(age)).1, Some(7));
-        tokio::time::advance(age).await;
-        assert_eq!(recent.lately(age).await, Some(7));
-        tokio::time::advance(age).await;
-        assert_eq!(recent.lately(age).await, None);
+        recent.get(Duration::ZERO, read).await.unwrap();
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_reading_is_fresh_for_longer() {
+        for (takes, fresh_for) in [(1, 5), (10, 40), (25, 60)] {
+            let recent = Recent::default();
+            let find = || recent.find(|it| Some(*it));
+            assert_eq!(find().await, None);
+            assert_eq!(tokio::join!(read_for(&recent, takes), find()).1, Some(takes));
+            tokio::time::advance(Duration::from_secs(fresh_for)).await;
+            assert_eq!(find().await, Some(takes));
+            tokio::time::advance(Duration::from_secs(1)).await;
+            assert_eq!(find().await, None);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn what_a_fresh_reading_has_does_not_wait_for_the_next() {
+        let recent = Recent::default();
+        read_for(&recent, 1).await;
+        let (recent, start) = (&recent, Instant::now());
+        let find = |wanted| async move {
+            recent.find(|it| (*it == wanted).then_some(())).await.map(|()| start.elapsed().as_secs())
+        };
+        assert_eq!(tokio::join!(read_for(recent, 3), find(1), find(3)), ((), Some(0), Some(3)));
     }
 }
