@@ -9,8 +9,19 @@ permissions:
   contents: read
 
 jobs:
+  version:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - name: Compare the tag with the version
+        if: github.ref_type == 'tag'
+        run: grep --fixed-strings --line-regexp "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+
+  # Building the EC2 SDK takes about 9 GB of memory. GitHub gives private repositories smaller runners than that.
   linux:
+    needs: version
     strategy:
+      fail-fast: false
       matrix:
         include:
           - {target: linux-amd64, runner: ubuntu-24.04}
@@ -28,7 +39,9 @@ jobs:
           path: target/release/kedger
 
   macos:
+    needs: version
     strategy:
+      fail-fast: false
       matrix:
         include:
           - {target: darwin-amd64, runner: macos-15-intel}
@@ -70,6 +83,4 @@ jobs:
         if: github.ref_type == 'tag'
         env:
           GH_TOKEN: ${{ github.token }}
-        run: |
-          test "$GITHUB_REF_NAME" = "v$(builds/linux-amd64/kedger version --short)"
-          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes target/dist/*
+        run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes target/dist/*
