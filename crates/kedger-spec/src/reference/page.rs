@@ -10,7 +10,7 @@ const HEAD: &str = "# Fields
 Every field of a [manifest](manifests.md), with its status. A row that ends in `.*` stands for a whole section, and
 `kedger explain FIELD` lists what is in it.
 
-This page is generated from [the field table](../crates/kedger-spec/fields). To rewrite it, run
+This page is generated from the field table in `crates/kedger-spec/fields`. To rewrite it, run
 `KEDGER_REWRITE=1 cargo test -p kedger-spec reference`.
 ";
 

@@ -25,7 +25,7 @@ fn a_cluster_is_backed_up_and_comes_back_from_any_loss() {
     let (held, id) = (objects(&cluster), create_backup(&cluster));
     a_backup_that_does_not_fit_is_refused(&cluster, &id);
     a_live_cluster_goes_back(&cluster, &id, &held);
-    a_cluster_without_machines_or_volumes_comes_back(&cluster);
+    a_cluster_without_machines_or_volumes_comes_back_from_a_copy_of_its_store(&cluster);
 
     cluster.kedger("delete cluster --yes").ok().prints("of backups");
     cluster.create("--node-count 1").ok();
@@ -238,9 +238,13 @@ fn a_live_cluster_goes_back(cluster: &Cluster, id: &str, held: &[Value]) {
     cluster.kubectl("delete pod anew kept").ok();
 }
 
-fn a_cluster_without_machines_or_volumes_comes_back(cluster: &Cluster) {
+fn a_cluster_without_machines_or_volumes_comes_back_from_a_copy_of_its_store(cluster: &Cluster) {
     cluster.kubectl("create configmap last --from-literal word=new").ok();
     let (held, id) = (objects(cluster), create_backup(cluster));
+    let (stored, copy) = (cluster.stored(""), cluster.sandbox.path("copy-of-the-store"));
+    let sh = |script: &str| cluster.sandbox.program("sh").arg("-euc").arg(script).arg("sh").arg(&stored).arg(&copy);
+    // Agents rename files meanwhile, and cp fails if one vanishes.
+    wait_for("a whole copy of the store", || sh(r#"rm -rf "$2"; cp -a "$1" "$2""#).run().success());
     cluster.kubectl("create configmap lost").ok();
     let (machines, folder) = (cluster.machines(), cluster.sandbox.cluster_folders().remove(0));
     // First the groups, so that nothing replaces the machines.
@@ -251,6 +255,9 @@ fn a_cluster_without_machines_or_volumes_comes_back(cluster: &Cluster) {
         require(left.is_empty(), left)
     });
     fs::remove_dir_all(folder.join("volumes")).unwrap();
+    fs::remove_dir_all(&stored).unwrap();
+    cluster.kedger("restore cluster --backup latest --yes").exits(1).says(&cluster.name);
+    sh(r#"cp -a "$2" "$1""#).ok();
     cluster.resize(&machines.iter().find(|it| it.role == "node").unwrap().group, 1);
 
     cluster.kedger("restore cluster --backup latest --yes").ok().says("cannot be saved").prints(&id);
