@@ -22,6 +22,7 @@ mod snapshot;
 mod stand_ins;
 mod steady;
 mod sweep;
+mod turn;
 mod wait;
 mod writer;
 

@@ -6,18 +6,16 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use tempfile::TempDir;
 
 use crate::moto::COMMAND_KEY;
 use crate::namespaces::Namespaces;
+use crate::turn::{HOST, Turn};
 use crate::{BUCKET, Cmd, Moto, assets_folder, post_mortem};
 
 pub(crate) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-
-/// Booting clusters starve each other on a small host, so their tests take turns.
-static TURN: Mutex<()> = Mutex::new(());
 
 /// A network with no uplink, its own mounts and processes, a clean environment and a scratch folder.
 ///
@@ -34,13 +32,22 @@ pub struct Sandbox {
     pub(crate) cgroups: Mutex<BTreeSet<PathBuf>>,
     pub(crate) binary: PathBuf,
     folder: TempDir,
-    _turn: Option<MutexGuard<'static, ()>>,
+    _turn: Option<Turn<'static>>,
 }
 
 impl Sandbox {
-    /// A sandbox for real clusters of the kedger at `binary`. It waits until the previous one is gone.
+    /// A sandbox for real clusters of the kedger at `binary`. It waits until it has the host to itself.
     pub fn new(binary: impl AsRef<Path>) -> Self {
-        let mut sandbox = Self::make(binary.as_ref(), Some(TURN.lock().unwrap_or_else(PoisonError::into_inner)));
+        Self::for_clusters(binary.as_ref(), HOST.take_all())
+    }
+
+    /// As [`Sandbox::new`], but one more such sandbox may exist beside it.
+    pub fn shared(binary: impl AsRef<Path>) -> Self {
+        Self::for_clusters(binary.as_ref(), HOST.take_one())
+    }
+
+    fn for_clusters(binary: &Path, turn: Turn<'static>) -> Self {
+        let mut sandbox = Self::make(binary, Some(turn));
         // Unpacking a root takes seconds, and no cluster changes one.
         let roots = sandbox.binary.with_file_name("lab-roots");
         fs::create_dir_all(&roots).expect("cannot make a folder beside the binary");
@@ -59,7 +66,7 @@ impl Sandbox {
         Self::make(binary.as_ref(), None)
     }
 
-    fn make(binary: &Path, turn: Option<MutexGuard<'static, ()>>) -> Self {
+    fn make(binary: &Path, turn: Option<Turn<'static>>) -> Self {
         let namespaces = Namespaces::new();
         // Machines need a disk, and /tmp is often memory.
         let parent = std::env::var_os("TMPDIR").unwrap_or_else(|| "/var/tmp".into());

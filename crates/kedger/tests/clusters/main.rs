@@ -30,7 +30,12 @@ mod standard;
 mod tutorials;
 mod workloads;
 
-/// Waits for this test's turn.
+/// Waits for this test's turn, which another may share.
 fn sandbox() -> lab::Sandbox {
+    lab::Sandbox::shared(env!("CARGO_BIN_EXE_kedger"))
+}
+
+/// For a test of the host itself, or one that another's boot could disturb by stalling etcd's disk.
+fn sole_sandbox() -> lab::Sandbox {
     lab::Sandbox::new(env!("CARGO_BIN_EXE_kedger"))
 }

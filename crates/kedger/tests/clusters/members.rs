@@ -31,7 +31,7 @@ fn resize(cluster: &Cluster, writer: &Writer, count: usize) {
 
 #[test]
 fn no_write_is_lost_while_the_control_plane_grows_breaks_and_shrinks() {
-    let sandbox = crate::sandbox();
+    let sandbox = crate::sole_sandbox();
     let cluster = sandbox.cluster(NAME);
     cluster.launch(&manifest(1)).says("gets no machine");
     cluster.under_writes("members", |writer| {

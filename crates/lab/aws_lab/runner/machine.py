@@ -44,7 +44,12 @@ class Host:
             with tempfile.TemporaryDirectory(dir=roots) as staging:
                 (tree := Path(staging, "tree")).mkdir()
                 run("tar", "--extract", "--numeric-owner", "--exclude=./dev/*", "--file", archive, "-C", tree)
-                tree.rename(self.root)
+                try:
+                    tree.rename(self.root)
+                except OSError:
+                    # Another sandbox may have been faster.
+                    if not self.root.exists():
+                        raise
 
     def console_of(self, instance_id: str) -> Path:
         """It outlasts the machine."""

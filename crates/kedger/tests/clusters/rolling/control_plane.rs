@@ -6,7 +6,7 @@ use super::assert_tidy;
 
 #[test]
 fn machines_of_a_control_plane_of_three_are_replaced_without_a_failed_request() {
-    let sandbox = crate::sandbox();
+    let sandbox = crate::sole_sandbox();
     let cluster = sandbox.cluster("three.k8s.local");
     cluster.create("--control-plane-count 3 --node-count 1 --yes").ok();
     cluster.await_healthy();

@@ -9,7 +9,7 @@ use super::{assert_tidy, pods, serve_web};
 
 #[test]
 fn a_broken_revision_costs_one_canary_and_no_request() {
-    let sandbox = crate::sandbox();
+    let sandbox = crate::sole_sandbox();
     let cluster = sandbox.cluster("broken.k8s.local");
     cluster.create("--node-count 2 --yes").ok();
     let (mute, diskless) =

@@ -23,7 +23,7 @@ const STAGES: [&str; 13] = [
 
 #[test]
 fn a_killed_roll_is_finished_or_taken_back_and_workers_go_in_waves() {
-    let sandbox = crate::sandbox();
+    let sandbox = crate::sole_sandbox();
     let cluster = sandbox.cluster("killed.k8s.local");
     cluster.create("--node-count 1 --yes").ok();
     cluster.await_healthy();

@@ -9,7 +9,7 @@ const EARLIER: &str = "1.33.4";
 
 #[test]
 fn the_only_control_plane_machine_and_the_workers_are_upgraded_without_a_failed_request() {
-    let sandbox = crate::sandbox();
+    let sandbox = crate::sole_sandbox();
     let cluster = sandbox.cluster("upgrade.k8s.local");
     cluster.kedger(&format!("create cluster --cloud local --node-count 2 --yes --kubernetes-version {EARLIER}")).ok();
     cluster.await_healthy();
