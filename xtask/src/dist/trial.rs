@@ -29,17 +29,14 @@ impl Args {
     pub fn run(self) -> Result<()> {
         host::prepare_for_one_version()?;
         host::ensure_program("/usr/sbin/nft", "nftables")?;
-        let (build, files) = (Build::own(self.binary.or_build("release")?)?, tempfile::tempdir()?);
+        let files = tempfile::tempdir()?;
+        // A copy, as the target folder's is cleaned away.
+        let build = Build::own(files.path().join("kedger"))?;
+        super::tree::install(&self.binary.or_build("release")?, &build.binary)?;
         super::release(&build, &[], files.path())?;
         for &way in Way::value_variants().iter().filter(|it| self.ways.is_empty() || self.ways.contains(it)) {
             if way == Way::Cargo {
-                // In the checkout's own target folder, which has the AWS SDK built.
-                let source = format!("file://{}", cargo::workspace().display());
-                let xtask = std::env::current_exe()?;
-                let target = xtask.ancestors().nth(2).context("xtask is in no target folder")?;
-                let mut install = cargo::command();
-                install.args(["install", "--locked", "--git", &source, "kedger", "--root"]).arg(files.path());
-                host::run(install.arg("--target-dir").arg(target))?;
+                install_last_commit(files.path())?;
             }
             for has_folder in [true, false] {
                 attempt(way, &build, files.path(), has_folder);
@@ -49,6 +46,23 @@ impl Args {
         }
         Ok(())
     }
+}
+
+/// Builds in the checkout's own target folder, which has the AWS SDK built.
+fn install_last_commit(root: &Path) -> Result<()> {
+    let xtask = std::env::current_exe()?;
+    let target = xtask.ancestors().nth(2).filter(|it| it.join("CACHEDIR.TAG").exists());
+    let target = target.context("xtask is in no target folder: start it with `cargo xtask`")?;
+    let cargo = |arguments: &[&str]| {
+        let mut cargo = cargo::command();
+        cargo.args(arguments).arg("--target-dir").arg(target);
+        cargo
+    };
+    // Cargo would take the checkout's build of our crates for the commit's, and later the other way round.
+    let clean = || host::run(&mut cargo(&["clean", "--release", "--workspace"]));
+    clean()?;
+    let source = format!("file://{}", cargo::workspace().display());
+    host::run(cargo(&["install", "--locked", "--git", &source, "kedger"]).arg("--root").arg(root)).and(clean())
 }
 
 fn attempt(way: Way, build: &Build, files: &Path, has_folder: bool) {
