@@ -18,6 +18,8 @@ use crate::tags::{self, filter};
 
 /// STS would take one for 15 minutes. Most of this is room for clocks that differ.
 const PROOF_LIFE: SignedDuration = SignedDuration::from_mins(5);
+/// Joins that wait for IAM keep others from their turn.
+const IAM_TIME: Duration = Duration::from_secs(5);
 
 /// STS takes 600 calls a second from an account, and there may be five servers.
 static STS_CALLS: Pace = Pace::new(Duration::from_millis(10), 100);
@@ -73,7 +75,8 @@ impl Verifier {
         let (role, id) = caller(&arn, partition_of(&own.aws.region), &own.document.account_id).map_err(refusal)?;
         let machine = find(host, &own.session, id).await?;
         // Whoever may assume a role chooses the session's name. Only EC2 may assume the machine's own.
-        if !self.is_role_of(&own.session, &machine, role).await.map_err(undecided)? {
+        let is_own = tokio::time::timeout(IAM_TIME, self.is_role_of(&own.session, &machine, role)).await;
+        if !is_own.map_err(|_| Failure::new(Outlook::Busy, "IAM has not answered in time"))?.map_err(undecided)? {
             return Err(refusal(format!("it is signed by the role {role}, which is not that of {id}")));
         }
         let mut used = self.used.lock().await;
