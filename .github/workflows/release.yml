@@ -44,18 +44,20 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - {target: darwin-amd64, runner: macos-15-intel}
-          - {target: darwin-arm64, runner: macos-15}
-    runs-on: ${{ matrix.runner }}
+          - {target: darwin-amd64, triple: x86_64-apple-darwin}
+          - {target: darwin-arm64, triple: aarch64-apple-darwin}
+    # The arm64 runner has too little memory.
+    runs-on: macos-15-intel
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --profile minimal
-      - run: cargo +1.95 build --locked --release --package kedger
-      - run: target/release/kedger version
+      - run: rustup toolchain install 1.95 --profile minimal --target ${{ matrix.triple }}
+      - run: cargo +1.95 build --locked --release --package kedger --target ${{ matrix.triple }}
+      - run: target/${{ matrix.triple }}/release/kedger version
+        if: matrix.target == 'darwin-amd64'
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: target/release/kedger
+          path: target/${{ matrix.triple }}/release/kedger
 
   package:
     needs: [linux, macos]
