@@ -1,8 +1,11 @@
 //! `cargo xtask test`.
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use crate::{assets, cargo, host, moto};
+
+/// Two clusters run at a time, and each checks only that it fits by itself.
+const INOTIFY_INSTANCES: u64 = 256;
 
 /// Run every test of the workspace, real clusters included
 #[derive(clap::Args)]
@@ -20,6 +23,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        check_inotify()?;
         let assets = host::prepare(&assets::KUBERNETES_VERSIONS)?;
         moto::ensure()?;
         host::ensure_program("/usr/sbin/nft", "nftables")?;
@@ -36,4 +40,15 @@ impl Args {
         }
         host::run(&mut cargo)
     }
+}
+
+fn check_inotify() -> Result<()> {
+    let file = "/proc/sys/fs/inotify/max_user_instances";
+    let limit: u64 = std::fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?.trim().parse()?;
+    ensure!(
+        limit >= INOTIFY_INSTANCES,
+        "the host allows {limit} inotify instances, too few for the tests' clusters: \
+         run `sysctl fs.inotify.max_user_instances={INOTIFY_INSTANCES}`"
+    );
+    Ok(())
 }

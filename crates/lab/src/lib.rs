@@ -38,7 +38,7 @@ pub use output::{Output, items, text};
 pub use proxy::{Call, Faults};
 pub use python::{MOTO_MARK, MOTO_VERSION, moto_folder, python_module};
 pub use runner::{HTTP_PROXY, LACKS_NVME_TAG, SERVICES_ADDRESS};
-pub use sandbox::{Sandbox, files_under};
+pub use sandbox::{Sandbox, files_under, scratch_folder};
 pub use scripted::{Reply, Request, Scripted};
 pub use snapshot::{Change, Kind, Snapshot};
 pub use stand_ins::STAND_IN_KUBERNETES;

@@ -68,9 +68,7 @@ impl Sandbox {
 
     fn make(binary: &Path, turn: Option<Turn<'static>>) -> Self {
         let namespaces = Namespaces::new();
-        // Machines need a disk, and /tmp is often memory.
-        let parent = std::env::var_os("TMPDIR").unwrap_or_else(|| "/var/tmp".into());
-        let folder = TempDir::with_prefix_in("kedger-lab-", parent).expect("cannot make the sandbox's folder");
+        let folder = scratch_folder().expect("cannot make the sandbox's folder");
         fs::create_dir(folder.path().join("home")).expect("cannot write to the sandbox");
         Self {
             moto: None,
@@ -223,6 +221,11 @@ impl Drop for Sandbox {
             assert!(errors.is_empty(), "cannot clean up: {errors}");
         }
     }
+}
+
+/// A temporary folder that machines can use. They need a disk, and /tmp is often memory.
+pub fn scratch_folder() -> std::io::Result<TempDir> {
+    TempDir::with_prefix_in("kedger-lab-", std::env::var_os("TMPDIR").unwrap_or_else(|| "/var/tmp".into()))
 }
 
 /// The sorted names in a folder. One that is missing has none.

@@ -29,7 +29,7 @@ impl Args {
     pub fn run(self) -> Result<()> {
         host::prepare_for_one_version()?;
         host::ensure_program("/usr/sbin/nft", "nftables")?;
-        let files = tempfile::tempdir()?;
+        let files = lab::scratch_folder()?;
         // A copy, as the target folder's is cleaned away.
         let build = Build::own(files.path().join("kedger"))?;
         super::tree::install(&self.binary.or_build("release")?, &build.binary)?;

@@ -13,7 +13,7 @@ fn changed_kinds(host: &Snapshot) -> BTreeSet<Kind> {
 
 #[test]
 fn two_clusters_run_side_by_side_and_leave_nothing() {
-    let sandbox = crate::sole_sandbox();
+    let sandbox = crate::sandbox();
     let host = sandbox.snapshot();
     let (large, small) = (sandbox.cluster("large.k8s.local"), sandbox.cluster("small.k8s.local"));
     large.create("--node-count 2 --yes").ok();
@@ -46,7 +46,7 @@ fn two_clusters_run_side_by_side_and_leave_nothing() {
 
 #[test]
 fn a_snapshot_sees_a_leaked_mount_link_and_sysctl() {
-    let sandbox = crate::sole_sandbox();
+    let sandbox = crate::sandbox();
     let host = sandbox.snapshot();
     assert_eq!(host.changes(), []);
     sandbox.program("mount").args("-t tmpfs leak home").ok();

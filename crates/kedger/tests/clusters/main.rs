@@ -35,7 +35,7 @@ fn sandbox() -> lab::Sandbox {
     lab::Sandbox::shared(env!("CARGO_BIN_EXE_kedger"))
 }
 
-/// For a test of the host itself, or one that another's boot could disturb by stalling etcd's disk.
+/// For a test that another's boot could disturb by stalling etcd's disk.
 fn sole_sandbox() -> lab::Sandbox {
     lab::Sandbox::new(env!("CARGO_BIN_EXE_kedger"))
 }
