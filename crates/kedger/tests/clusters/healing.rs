@@ -58,8 +58,12 @@ fn a_crash_loses_no_write_and_restarts_no_pod(cluster: &Cluster) {
 
 fn a_full_member_is_reported_and_tidied(cluster: &Cluster) {
     let machine = control_plane(cluster);
-    let fill = "n=0; while head -c 1000000 /dev/zero | etcdctl put /ballast/$n >/dev/null; do n=$((n + 1)); done";
-    with_etcdctl(&machine, "events", fill).ok();
+    // Values of a megabyte would leave half of the file free, and the agent would mend that by itself.
+    let put = "head -c 100000 /dev/zero | etcdctl put /ballast/$n 2>&1";
+    let fill = format!("n=0; until {put} | grep -q 'space exceeded'; do n=$((n + 1)); done");
+    with_etcdctl(&machine, "events", &fill).ok();
+    // The agent may defragment at any moment, so the failures have to outlast that.
+    wait_for("defragmentation", || with_etcdctl(&machine, "events", "etcdctl defrag").run().success());
     assert!(text(&cluster.await_failure("etcd-alarm")["message"]).contains("NOSPACE"));
     assert_eq!(cluster.await_failure("etcd-filling")["name"], "events");
 
