@@ -17,12 +17,12 @@ mod interruptions;
 mod join;
 mod machine_settings;
 mod manifest;
-mod members;
 mod nodes;
 mod rehearsal;
 mod renewal;
 mod retiring;
 mod rolling;
+mod seats;
 mod secrets;
 mod security;
 mod settings;
@@ -36,6 +36,7 @@ fn sandbox() -> lab::Sandbox {
 }
 
 /// For a test that another's boot could disturb by stalling etcd's disk.
+/// Tests start in the order of their names: name it to run next to the others, or a place stands idle before it.
 fn sole_sandbox() -> lab::Sandbox {
     lab::Sandbox::new(env!("CARGO_BIN_EXE_kedger"))
 }
