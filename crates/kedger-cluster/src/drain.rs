@@ -22,6 +22,8 @@ use crate::trial::is_ready;
 
 const HAS_CLIENTS: &str = "it is leaving the load balancers of Services";
 const POLL: Duration = Duration::from_millis(500);
+/// How long requests may keep failing. One may hang for 20 s, at an API server that has just lost etcd.
+const RETRY_TIME: Duration = Duration::from_secs(30);
 /// A pod that outlives its grace period by this much has a dead kubelet, which will never report its end.
 const OVERDUE: SignedDuration = SignedDuration::from_secs(30);
 
@@ -34,18 +36,26 @@ pub async fn drain<E: From<ApiError>>(
     waiting: impl Fn(&str),
     may_go_on: impl AsyncFn() -> Result<(), E>,
 ) -> Result<(), E> {
-    may_go_on().await?;
-    // All of them first, so that no pod moves to a Node that is about to go.
-    for name in nodes {
-        close(client, name).await?;
-    }
-    let started = Instant::now();
+    let (started, mut answered, mut are_closed) = (Instant::now(), Instant::now(), false);
     loop {
-        let mut obstacles = try_join_all(nodes.iter().map(|node| evict_all(client, node, None))).await?.concat();
-        if obstacles.is_empty() && started.elapsed() < within {
-            let left = try_join_all(nodes.iter().map(|node| inspect(client, node))).await?;
-            obstacles.extend(left.into_iter().filter_map(|it| it.obstacle).filter(|it| it == HAS_CLIENTS));
-        }
+        may_go_on().await?;
+        let round = async {
+            // All of them first, so that no pod moves to a Node that is about to go.
+            for name in nodes.iter().filter(|_| !are_closed) {
+                close(client, name).await?;
+            }
+            are_closed = true;
+            let mut obstacles = try_join_all(nodes.iter().map(|node| evict_all(client, node, None))).await?.concat();
+            if obstacles.is_empty() && started.elapsed() < within {
+                let left = try_join_all(nodes.iter().map(|node| inspect(client, node))).await?;
+                obstacles.extend(left.into_iter().filter_map(|it| it.obstacle).filter(|it| it == HAS_CLIENTS));
+            }
+            Ok::<_, ApiError>(obstacles)
+        };
+        let obstacles = match round.await.inspect(|_| answered = Instant::now()) {
+            Err(error) if answered.elapsed() < RETRY_TIME => vec![error.to_string()],
+            outcome => outcome?,
+        };
         // A budget says more than a pod that is merely on its way out.
         let Some(first) = obstacles.iter().min_by_key(|obstacle| !obstacle.contains("budget")) else {
             return Ok(());
@@ -55,7 +65,6 @@ pub async fn drain<E: From<ApiError>>(
         }
         waiting(first);
         tokio::time::sleep(POLL).await;
-        may_go_on().await?;
     }
 }
 
@@ -91,6 +100,18 @@ pub async fn budgets_at_stake(client: &Client, nodes: &[String]) -> Result<Vec<B
         })
     };
     Ok(all.iter().filter_map(weigh).collect())
+}
+
+/// The same, asked again while the API fails. `waiting` hears each failure.
+pub async fn await_budgets(client: &Client, nodes: &[String], waiting: impl Fn(&str)) -> Result<Vec<Budget>, ApiError> {
+    let started = Instant::now();
+    loop {
+        match budgets_at_stake(client, nodes).await {
+            Err(error) if started.elapsed() < RETRY_TIME => waiting(&error.to_string()),
+            outcome => return outcome,
+        }
+        tokio::time::sleep(POLL).await;
+    }
 }
 
 async fn budgets(client: &Client) -> Result<Vec<PodDisruptionBudget>, ApiError> {

@@ -2,12 +2,13 @@
 
 mod one;
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use kedger_cloud::{Instance, Provider, World};
-use kedger_cluster::drain::{budgets_at_stake, drain};
+use kedger_cluster::drain::{await_budgets, budgets_at_stake, drain};
 use kedger_cluster::nodes::{delete_nodes, uncordon};
-use kedger_rollout::gate::{self, Act, Dangers, Permit, Sight};
+use kedger_rollout::gate::{self, Act, Danger, Dangers, Permit, Sight};
 use kedger_spec::Role;
 pub use one::{instance, preview_instance};
 
@@ -28,7 +29,7 @@ pub struct Manner {
     pub is_abrupt: bool,
 }
 
-pub(crate) fn shut(what: &str, dangers: &Dangers) -> Error {
+pub(crate) fn shut(what: &str, dangers: &impl Display) -> Error {
     Error::refused(
         format!("it is not safe to {what}: {dangers}"),
         "nothing was terminated; `kedger validate cluster` says what is wrong",
@@ -90,10 +91,10 @@ impl<'a> Retirement<'a> {
         kubeconfig::client(self.fence.store, self.world, self.manner.api_server.clone()).await
     }
 
-    async fn judge(&self, budgets: Option<Vec<gate::Budget>>) -> Result<Permit, Error> {
+    async fn judge(&self, budgets: Vec<gate::Budget>) -> Result<Permit, Error> {
         let has_members = self.machines.iter().any(|it| it.role == Role::ControlPlane);
         let sight = if has_members { sight::ask(self.fence, self.world).await? } else { Sight::default() };
-        let verdict = gate::judge(&termination(&self.machines), &Sight { budgets, ..sight });
+        let verdict = gate::judge(&termination(&self.machines), &Sight { budgets: Some(budgets), ..sight });
         verdict.map_err(|dangers| shut(&format!("terminate {}", self.names()), &dangers))
     }
 
@@ -123,23 +124,36 @@ impl<'a> Retirement<'a> {
             then.await
         }
         .await;
-        // Without the lease, the cordon may be its new holder's.
-        if outcome.is_err() && lease.check().await.is_ok() {
-            // The first error is the one to report.
-            let _ = uncordon(&client, &nodes).await;
+        if outcome.is_err() {
+            self.reopen().await;
         }
         outcome
+    }
+
+    /// Lets the Nodes take pods again. A failure here must neither hide an earlier one, nor hold up a repair.
+    pub async fn reopen(&self) {
+        // Without the lease, the cordon may be its new holder's.
+        if self.fence.lease.check().await.is_ok()
+            && let Ok(client) = self.client().await
+        {
+            let _ = uncordon(&client, &nodes(&self.machines)).await;
+        }
     }
 
     /// The gate's word on machines that have been drained.
     pub async fn permit(&self) -> Result<Permit, Error> {
         let nodes = nodes(&self.machines);
-        let budgets = if nodes.is_empty() {
-            Some(Vec::new())
-        } else {
-            budgets_at_stake(&self.client().await?, &nodes).await.ok()
+        if nodes.is_empty() {
+            return self.judge(Vec::new()).await;
+        }
+        let (context, client, task) = (self.fence.context, self.client().await?, "read the disruption budgets");
+        let read = async {
+            await_budgets(&client, &nodes, |reason| context.progress.waiting(task, reason)).await.map_err(|error| {
+                let unseen = Danger::Unseen("the pods and their budgets".to_owned());
+                shut(&format!("terminate {}", self.names()), &format!("{unseen}: {error}"))
+            })
         };
-        self.judge(budgets).await
+        self.judge(context.task(task, read).await?).await
     }
 
     /// Makes the machines safe to end, and says what an override risks.
@@ -155,7 +169,7 @@ impl<'a> Retirement<'a> {
             sight::refuse_old_agents(self.fence.store, self.world).await?;
         }
         // Before any pod is moved. The drain itself keeps to the budgets.
-        drop(self.judge(Some(Vec::new())).await?);
+        drop(self.judge(Vec::new()).await?);
         if self.machines.iter().any(|it| it.role == Role::ControlPlane) {
             backups::before_change(self.fence.context, self.fence.store).await?;
         }
