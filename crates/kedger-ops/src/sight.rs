@@ -113,13 +113,30 @@ pub(crate) async fn await_until(
     patience: Duration,
     lacks: impl Fn(&Sight) -> Option<String>,
 ) -> Result<(World, Sight), Error> {
-    let (roster, deadline) = (fence.store.roster().await?.map(|it| it.hash()), Instant::now() + patience);
+    let roster = fence.store.roster().await?.map(|it| it.hash());
+    let look = async || {
+        let world = provider.observe_machines().await?;
+        let sight = of(&world, &reports(fence.store, &world, roster).await);
+        Ok(lacks(&sight).map_or(Ok((world, sight)), Err))
+    };
+    keep_looking(fence, task, patience, look).await
+}
+
+/// Waits until `look` gives a value, and not a reason to wait.
+pub(crate) async fn keep_looking<T>(
+    fence: &Fence<'_>,
+    task: &str,
+    patience: Duration,
+    mut look: impl AsyncFnMut() -> Result<Result<T, String>, Error>,
+) -> Result<T, Error> {
+    let deadline = Instant::now() + patience;
     let wait = async {
         let mut pause = POLL;
         loop {
-            let world = provider.observe_machines().await?;
-            let sight = of(&world, &reports(fence.store, &world, roster).await);
-            let Some(reason) = lacks(&sight) else { return Ok((world, sight)) };
+            let reason = match look().await? {
+                Ok(value) => return Ok(value),
+                Err(reason) => reason,
+            };
             if Instant::now() >= deadline {
                 let help =
                     "`kedger validate cluster` says what is wrong; then run the command again, which goes on from here";

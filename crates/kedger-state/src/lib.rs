@@ -24,7 +24,7 @@ pub use records::{
     Keys, Pins, StoredRevision, Trust,
 };
 pub use rollout::{Entry, Event, History, Remains, StoredRoll};
-pub use roster::{HighWater, Restore, RestoreSource, Roster, Succession};
+pub use roster::{Dismissal, HighWater, Restore, RestoreSource, Roster, Succession};
 pub use secrets::{Secret, Secrets};
 pub use shelf::{Shelf, Stock};
 pub use status::{ControlPlaneReport, MachineStatus, Problem, Stage, problem};

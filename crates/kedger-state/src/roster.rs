@@ -26,6 +26,9 @@ pub struct Roster {
     /// The planned replacement of a machine that is under way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub succession: Option<Succession>,
+    /// The group whose API server is being taken out of service, before its members go.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dismissal: Option<Dismissal>,
     /// Grows with each write, and when a lease is taken over, so that a sleeper's late write finds it changed.
     pub epoch: u64,
 }
@@ -50,7 +53,13 @@ impl Roster {
     /// What the machine on one side of a group is to be doing.
     pub fn duty(&self, group: &str, side: Side) -> Duty {
         let of = |it: &Succession| if it.to.live == side { it.orders.successor } else { it.orders.predecessor };
-        self.succession_in(group).map_or(Duty::Serve, of)
+        let dismissal = self.dismissal.as_ref().filter(|it| it.group == group);
+        self.succession_in(group).map(of).or(dismissal.map(|it| it.duty)).unwrap_or(Duty::Serve)
+    }
+
+    /// Ends the dismissal, if it is this group's.
+    pub fn end_dismissal(&mut self, group: &str) {
+        self.dismissal.take_if(|it| it.group == group);
     }
 
     /// Names this intent, so that a report can say which it answers.
@@ -66,6 +75,13 @@ pub struct Succession {
     pub from: MemberRecord,
     pub to: MemberRecord,
     pub orders: Orders,
+}
+
+/// The order to a group that leaves the control plane, and so has no successor.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dismissal {
+    pub group: String,
+    pub duty: Duty,
 }
 
 /// The permission to start etcd from a backup. Like a genesis token, each member uses it once.

@@ -151,6 +151,9 @@ pub struct ControlPlaneReport {
     /// The hash of the roster whose duty it has done.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub duty_done: Option<Digest>,
+    /// Whether it would obey a dismissal. An older agent does not, nor one without its volumes.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub takes_dismissal: bool,
     /// Its seat by that roster, once it has volumes.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub seat: Option<String>,

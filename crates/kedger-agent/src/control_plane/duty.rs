@@ -1,4 +1,4 @@
-//! Does this machine's part in a planned replacement, and says when it is done.
+//! Does this machine's part in a planned replacement or a dismissal, and says when it is done.
 
 use std::convert::Infallible;
 use std::time::Duration;

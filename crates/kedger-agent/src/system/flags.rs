@@ -11,7 +11,7 @@ pub struct Flag(&'static str);
 pub const PROBATION: Flag = Flag("/run/kedger/probation");
 /// It answers, but balancers are told that it does not.
 pub const WITHDRAWN: Flag = Flag("/run/kedger/withdrawn");
-/// It was stopped for a hand-over.
+/// It was stopped by an order, and starts again if that is taken back.
 pub const STOPPED: Flag = Flag("/run/kedger/stopped");
 
 impl Flag {

@@ -132,7 +132,7 @@ async fn order(fence: &Fence<'_>, plan: &Restoration) -> Result<(), Error> {
         roster.history = plan.note.history;
         roster.groups = plan.founders.clone();
         roster.unconfirmed.clear();
-        roster.succession = None;
+        (roster.succession, roster.dismissal) = (None, None);
         roster.restore = Some(restore.clone());
     });
     written.await.map(drop)

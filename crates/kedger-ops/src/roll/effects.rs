@@ -145,6 +145,7 @@ impl Driver<'_> {
             };
             let (from, to) = roster.succession_in(group).map_or((from, to), |it| (it.from, it.to));
             roster.succession = Some(Succession { group: group.to_owned(), from, to, orders: orders.clone() });
+            roster.end_dismissal(group);
         };
         self.fence.change_roster(give).await.map(drop)
     }

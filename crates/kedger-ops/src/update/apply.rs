@@ -89,7 +89,7 @@ async fn carry_out(fence: &Fence<'_>, update: &Update, options: &Options) -> Res
     if let Some(policy) = &update.backup_policy {
         store.set(policy).await?;
     }
-    update.members.begin(fence, &update.world).await?;
+    update.members.begin(fence, &update.world, &options.manner).await?;
     lease.check().await?;
     crate::revisions::note_changes(store, &update.groups).await?;
     store.set(&update.group_records).await?;

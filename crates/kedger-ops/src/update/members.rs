@@ -6,8 +6,9 @@ use std::time::Duration;
 use kedger_cloud::{Observed, Provider, World};
 use kedger_rollout::gate::{self, Act, Sight};
 use kedger_spec::{Cluster, Role};
-use kedger_state::{ControlPlaneAddresses, Groups, Roster};
+use kedger_state::{ControlPlaneAddresses, Dismissal, Groups, Roster};
 
+use super::dismissal;
 use crate::fence::Fence;
 use crate::retire::{Manner, Retirement, shut};
 use crate::{Error, backups, sight};
@@ -34,10 +35,10 @@ impl MemberChange {
         // A group's record goes last, so it marks a removal that was cut short.
         let recorded =
             previous.groups.iter().filter(|(_, it)| it.role == Role::ControlPlane).map(|(name, _)| name.clone());
-        Self {
-            joining: &wanted - &(&roster.groups - &roster.unconfirmed),
-            leaving: &(&BTreeSet::from_iter(recorded) | &roster.groups) - &wanted,
-        }
+        // One whose dismissal was cut short, and which is to stay after all, has to be called back.
+        let mut settled = &roster.groups - &roster.unconfirmed;
+        settled.retain(|group| roster.dismissal.as_ref().is_none_or(|it| it.group != *group));
+        Self { joining: &wanted - &settled, leaving: &(&BTreeSet::from_iter(recorded) | &roster.groups) - &wanted }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -45,8 +46,8 @@ impl MemberChange {
     }
 
     /// Before the new machines start.
-    pub(super) async fn begin(&self, fence: &Fence<'_>, world: &World) -> Result<(), Error> {
-        let members = fence.store.roster().await?.unwrap_or_default().groups;
+    pub(super) async fn begin(&self, fence: &Fence<'_>, world: &World, manner: &Manner) -> Result<(), Error> {
+        let Roster { groups: members, dismissal, .. } = fence.store.roster().await?.unwrap_or_default();
         if !self.joining.is_subset(&members) || !self.leaving.is_disjoint(&members) {
             sight::refuse_old_agents(fence.store, world).await?;
             backups::before_change(fence.context, fence.store).await?;
@@ -57,6 +58,9 @@ impl MemberChange {
                 roster.unconfirmed.clone_from(&self.joining);
             };
             fence.change_roster(admit).await?;
+        }
+        if let Some(Dismissal { group, .. }) = dismissal.filter(|it| self.joining.contains(&it.group)) {
+            dismissal::recall(fence, world, &group, manner).await?;
         }
         Ok(())
     }
@@ -119,9 +123,18 @@ async fn remove(fence: &Fence<'_>, provider: &dyn Provider, group: &str, manner:
     };
     may_leave().await?;
     let retirement = Retirement::new(fence, &world, manner, |it| it.group == group);
-    // Its kubelet needs its own API server to end pods, so the drain comes first. That can take long.
+    // Its kubelet needs its own API server to end pods, so the drain comes first. Each step can take long.
     let leave = async {
         may_leave().await?;
+        let dismissed = async {
+            dismissal::dismiss(fence, provider, group).await?;
+            may_leave().await
+        };
+        if let Err(error) = dismissed.await {
+            // The first error is the one to report.
+            let _ = dismissal::end(fence, group).await;
+            return Err(error);
+        }
         fence.change_roster(|roster| roster.groups.retain(|it| it != group)).await
     };
     retirement.drained(leave).await?;
@@ -148,6 +161,7 @@ async fn remove(fence: &Fence<'_>, provider: &dyn Provider, group: &str, manner:
     };
     fence.lease.check().await?;
     store.modify(unlist).await?;
+    dismissal::end(fence, group).await?;
     for key in [store.member_key(group)?, store.high_water_key(group)?] {
         fence.lease.check_cheaply().await?;
         store.store().delete(&key, None).await?;

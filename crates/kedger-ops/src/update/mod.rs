@@ -8,6 +8,7 @@ mod agent;
 mod apply;
 mod blueprint;
 pub(crate) mod custom_releases;
+mod dismissal;
 mod genesis;
 mod groups;
 mod keys;

@@ -293,3 +293,14 @@ fn a_member_is_leaving_until_its_groups_record_is_gone() {
     assert!(MemberChange::of(&cluster(1, 0), Some(&roster), &one.records).is_empty());
     assert!(MemberChange::of(&cluster(3, 0), None, &one.records).is_empty());
 }
+
+#[test]
+fn a_dismissed_group_that_is_to_stay_is_called_back() {
+    let three = Running::new(&cluster(3, 0));
+    let mut roster = Roster::of_founders(&three.genesis);
+    let group = roster.groups.last().unwrap().clone();
+    roster.dismissal = Some(kedger_state::Dismissal { group: group.clone(), duty: kedger_rollout::Duty::Stop });
+    let change = |count| MemberChange::of(&cluster(count, 0), Some(&roster), &three.records);
+    assert_eq!(change(3), MemberChange { joining: [group.clone()].into(), leaving: [].into() });
+    assert!(change(1).joining.is_empty() && change(1).leaving.contains(&group));
+}

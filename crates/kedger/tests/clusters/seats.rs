@@ -1,6 +1,6 @@
 //! A control plane that grows, loses machines and volumes, and shrinks, while a client writes.
 
-use lab::{Cluster, Machine, PATIENCE, Writer, require, wait_for};
+use lab::{Cluster, Machine, PATIENCE, Signal, Writer, require, wait_for};
 use serde_json::Value;
 
 use crate::{etcd, manifest};
@@ -38,14 +38,29 @@ fn no_write_is_lost_while_the_control_plane_grows_breaks_and_shrinks() {
         resize(&cluster, writer, 3);
         machines_die_and_resume_as_the_same_members(&cluster, writer);
         lost_data_is_rebuilt_from_the_others(&cluster);
-        for count in [5, 3, 1] {
-            resize(&cluster, writer, count);
-        }
+        resize(&cluster, writer, 5);
+        resize(&cluster, writer, 3);
+        a_killed_shrink_is_taken_back(&cluster, writer);
+        cluster.without_a_failure("shrinking", None, || resize(&cluster, writer, 1));
     });
     assert_eq!(std::fs::read_dir(sandbox.cluster_folders()[0].join("volumes")).unwrap().count(), 4);
     assert_eq!(cluster.kubectl("get nodes -o name").ok().stdout.lines().count(), 2);
     cluster.kedger("get backups").ok().prints("change");
     cluster.kedger("delete ig cp-e --yes").ok();
+}
+
+fn a_killed_shrink_is_taken_back(cluster: &Cluster, writer: &Writer) {
+    let before = cluster.machine_ids();
+    cluster.kedger("replace -f -").stdin(manifest(1)).ok();
+    let mut update = cluster.update().spawn();
+    assert!(update.await_stderr(|stderr| stderr.contains("finishing its requests")), "{}", update.finish());
+    update.signal(Signal::SIGKILL);
+    update.finish();
+    let has_stopped = |it: &Machine| it.sh("test ! -e /run/kedger/gates/kube-apiserver").run().success().is_ok();
+    wait_for("an API server to stop", || require(cluster.control_plane().iter().any(has_stopped), "all run"));
+    resize(cluster, writer, 3);
+    assert_eq!(cluster.machine_ids(), before);
+    assert!(cluster.control_plane().iter().all(|it| !cluster.is_cordoned(it)));
 }
 
 fn by_group<'a>(cluster: &Cluster<'a>) -> Vec<Machine<'a>> {

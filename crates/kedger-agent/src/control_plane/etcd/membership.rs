@@ -87,7 +87,7 @@ pub(super) async fn remove_strangers(machine: &Machine) -> anyhow::Result<()> {
         let Some(stranger) = members.iter().find(|it| is_dropped(it, &roster)) else { continue };
         let Some(quorum) = Quorum::find(machine, etcd).await?.filter(|it| it.roster == roster) else { continue };
         let seat = stranger.seat(&roster);
-        // Its machine withdraws it by itself, and its requests end well if it still has its member.
+        // One that was not dismissed first stops by itself, and needs its member while it gets clients.
         if quorum.serves_api(&seat) {
             continue;
         }

@@ -14,7 +14,7 @@ use super::{PERIOD, upkeep, volumes};
 use crate::Machine;
 use crate::api_health::ReadinessProbe;
 use crate::control_plane::{HAND_OVER_PERIOD, READERS};
-use crate::system::flags::PROBATION;
+use crate::system::flags::{PROBATION, STOPPED};
 use crate::system::{gates, systemctl};
 
 const REPORT_PERIOD: Duration = Duration::from_secs(2);
@@ -41,8 +41,10 @@ pub(super) async fn follow_roster(machine: &Machine, history: u64) -> Infallible
         }
         match (roster.groups.contains(group), has_withdrawn) {
             // Only on a written order: a store that was restored from an early copy has none.
-            (false, _) if roster.epoch > 0 && gates::is_open(unit::API_SERVER) => {
+            (false, _) if roster.epoch > 0 && (gates::is_open(unit::API_SERVER) || STOPPED.is_set()) => {
                 gates::hold(&READERS).await?;
+                // Its members go next, so only a boot may start the API server again.
+                STOPPED.set(false)?;
                 has_withdrawn = true;
             }
             (true, true) => return boot_again().await,
@@ -108,6 +110,7 @@ pub(super) async fn keep_reporting(machine: &Machine, history: u64) -> Infallibl
         machine.reporter.control_plane(|report| {
             (report.etcd, report.serves_api, report.roster) = (reports, serves_api, hash);
             report.seat = machine.side.get().map(|_| machine.seat(&roster));
+            report.takes_dismissal = report.seat.is_some();
         });
         let is_moving = roster.succession.is_some_and(|it| it.orders.successor != Duty::Learn);
         tokio::time::sleep(if is_moving { HAND_OVER_PERIOD * 2 } else { REPORT_PERIOD }).await;
