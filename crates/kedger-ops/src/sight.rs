@@ -17,7 +17,7 @@ use crate::fence::Fence;
 
 pub(crate) const POLL: Duration = Duration::from_millis(500);
 /// A machine that has not answered by then counts as down.
-const ANSWER_TIME: Duration = Duration::from_secs(15);
+pub(crate) const ANSWER_TIME: Duration = Duration::from_secs(15);
 
 type Reports<'a> = Vec<(&'a Instance, MachineStatus)>;
 

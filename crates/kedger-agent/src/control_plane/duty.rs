@@ -31,6 +31,7 @@ pub(super) async fn keep(machine: &Machine) -> Infallible {
 }
 
 async fn carry_out(machine: &Machine, roster: &Roster, is_concerned: bool) -> anyhow::Result<bool> {
+    let is_member = roster.groups.contains(&machine.facts.instance.group);
     match machine.duty(roster) {
         Duty::Learn => Ok(probation::is_sound().await),
         Duty::Vote => etcd::promote(machine).await.map(|()| true),
@@ -41,6 +42,8 @@ async fn carry_out(machine: &Machine, roster: &Roster, is_concerned: bool) -> an
             let may_go = has_stand_in(machine).await?;
             WITHDRAWN.set(may_go).map(|()| may_go)
         }
+        // A dismissed server has no successor, and for as long as it has its members it can stand in for the others.
+        Duty::Stop if !is_concerned && is_member && !has_stand_in(machine).await? => serve().await.map(|()| false),
         Duty::Stop => stop(machine).await,
         Duty::Leave | Duty::Gone => Ok(stop(machine).await? && etcd::wipe_if_removed(machine).await?),
     }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use kedger_cloud::{Provider, World};
 use kedger_rollout::Duty;
-use kedger_spec::Role;
-use kedger_state::Dismissal;
+use kedger_state::{Dismissal, Roster};
+use tokio::time::Instant;
 
 use crate::fence::Fence;
 use crate::retire::{Manner, Retirement};
@@ -19,6 +19,8 @@ const DISMISSAL_TIME: Duration = Duration::from_secs(5 * 60);
 struct Look {
     /// `None` without a live agent that takes such orders.
     has_obeyed: Option<bool>,
+    /// For how long that has been `None`, which one failed read or a restart of the agent causes too.
+    silence: Duration,
     gets_clients: bool,
     has_stand_in: bool,
 }
@@ -33,8 +35,9 @@ enum Next {
 fn next(ordered: Option<Duty>, look: Look) -> Next {
     let is_busy = look.has_obeyed == Some(false);
     match ordered {
+        _ if look.has_obeyed.is_none() && look.silence < sight::ANSWER_TIME => Next::Wait("its agent does not answer"),
         None if look.has_obeyed.is_none() => Next::Done,
-        _ if !look.has_stand_in => Next::Wait("the API's endpoint calls no other API server healthy"),
+        _ if !look.has_stand_in => Next::Wait("no other API server is known to get clients"),
         None => Next::Order(Duty::Withdraw),
         Some(Duty::Withdraw) if is_busy || look.gets_clients => Next::Wait("it may still get clients"),
         Some(Duty::Withdraw) => Next::Order(Duty::Stop),
@@ -43,26 +46,40 @@ fn next(ordered: Option<Duty>, look: Look) -> Next {
     }
 }
 
-async fn look(fence: &Fence<'_>, provider: &dyn Provider, group: &str) -> Result<Look, Error> {
+async fn look(fence: &Fence<'_>, provider: &dyn Provider, group: &str, heard: &mut Instant) -> Result<Look, Error> {
     let (roster, world) = (fence.store.roster().await?.map(|it| it.hash()), provider.observe_machines().await?);
     let reports = sight::reports(fence.store, &world, None).await;
     let own = reports.iter().find(|(it, status)| it.group == group && status.control_plane.takes_dismissal);
     let balancing = provider.roller().balancing().await?;
-    let (leaving, others): (Vec<_>, Vec<_>) =
-        world.instances.iter().filter(|it| it.role == Role::ControlPlane).partition(|it| it.group == group);
+    if own.is_some() {
+        *heard = Instant::now();
+    }
+    let mut leaving = world.instances.iter().filter(|it| it.group == group);
+    // An endpoint is slow to notice a failure, so its word alone is not enough.
+    let mut others = reports.iter().filter(|(it, status)| it.group != group && status.control_plane.serves_api);
     Ok(Look {
         has_obeyed: own.map(|(_, status)| status.control_plane.duty_done == roster),
-        gets_clients: leaving.iter().any(|it| balancing.serving.contains(&it.id) || balancing.fading.contains(&it.id)),
-        has_stand_in: others.iter().any(|it| balancing.serving.contains(&it.id)),
+        silence: heard.elapsed(),
+        gets_clients: leaving.any(|it| balancing.serving.contains(&it.id) || balancing.fading.contains(&it.id)),
+        has_stand_in: others.any(|(it, _)| balancing.serving.contains(&it.id)),
     })
+}
+
+/// Before the drain, so that a later command knows whose Node a killed one has left cordoned.
+pub(super) async fn begin(fence: &Fence<'_>, group: &str) -> Result<(), Error> {
+    let mark = |roster: &mut Roster| {
+        let earlier = roster.dismissal.take().filter(|it| it.group == group);
+        roster.dismissal = earlier.or(Some(Dismissal { group: group.to_owned(), duty: Duty::Serve }));
+    };
+    fence.change_roster(mark).await.map(drop)
 }
 
 /// Returns once the group's API server has stopped, with the order still standing. Its Node has been drained.
 pub(super) async fn dismiss(fence: &Fence<'_>, provider: &dyn Provider, group: &str) -> Result<(), Error> {
-    let mut ordered = None;
+    let (mut ordered, mut heard) = (None, Instant::now());
     let advance = async || loop {
         tokio::time::sleep(provider.roller().pace()).await;
-        match next(ordered, look(fence, provider, group).await?) {
+        match next(ordered, look(fence, provider, group, &mut heard).await?) {
             Next::Order(duty) => {
                 fence.change_roster(|it| it.dismissal = Some(Dismissal { group: group.to_owned(), duty })).await?;
                 ordered = Some(duty);
@@ -89,7 +106,8 @@ pub(super) async fn recall(fence: &Fence<'_>, world: &World, group: &str, manner
 mod tests {
     use super::*;
 
-    const READY: Look = Look { has_obeyed: Some(true), gets_clients: false, has_stand_in: true };
+    const READY: Look =
+        Look { has_obeyed: Some(true), silence: Duration::ZERO, gets_clients: false, has_stand_in: true };
     const WITHDRAWN: Option<Duty> = Some(Duty::Withdraw);
     const STOPPED: Option<Duty> = Some(Duty::Stop);
 
@@ -112,8 +130,11 @@ mod tests {
     }
 
     #[test]
-    fn a_dead_machine_and_an_old_agent_are_not_waited_for() {
-        let deaf = Look { has_obeyed: None, ..READY };
+    fn a_dead_machine_and_an_old_agent_are_waited_for_only_briefly() {
+        for ordered in [None, WITHDRAWN, STOPPED] {
+            assert!(matches!(next(ordered, Look { has_obeyed: None, ..READY }), Next::Wait(_)), "{ordered:?}");
+        }
+        let deaf = Look { has_obeyed: None, silence: sight::ANSWER_TIME, ..READY };
         assert_eq!(next(None, Look { gets_clients: true, ..deaf }), Next::Done);
         assert_eq!((next(WITHDRAWN, deaf), next(STOPPED, deaf)), (Next::Order(Duty::Stop), Next::Done));
     }

@@ -96,7 +96,7 @@ impl MemberChange {
         }
         // The dead go first: each that leaves makes the quorum easier to keep.
         let mut leaving = Vec::from_iter(&self.leaving);
-        leaving.sort_by_key(|group| sight.serving.contains(*group));
+        leaving.sort_by_key(|group| (sight.is_healthy(group), sight.serving.contains(*group)));
         for group in leaving {
             remove(fence, provider, group, manner).await?;
         }
@@ -126,18 +126,16 @@ async fn remove(fence: &Fence<'_>, provider: &dyn Provider, group: &str, manner:
     // Its kubelet needs its own API server to end pods, so the drain comes first. Each step can take long.
     let leave = async {
         may_leave().await?;
-        let dismissed = async {
-            dismissal::dismiss(fence, provider, group).await?;
-            may_leave().await
-        };
-        if let Err(error) = dismissed.await {
-            // The first error is the one to report.
-            let _ = dismissal::end(fence, group).await;
-            return Err(error);
-        }
+        dismissal::dismiss(fence, provider, group).await?;
+        may_leave().await?;
         fence.change_roster(|roster| roster.groups.retain(|it| it != group)).await
     };
-    retirement.drained(leave).await?;
+    dismissal::begin(fence, group).await?;
+    if let Err(error) = retirement.drained(leave).await {
+        // The first error is the one to report.
+        let _ = dismissal::end(fence, group).await;
+        return Err(error);
+    }
     let discards = acts(|etcd, seat| Act::DiscardVolume { etcd, seat });
     let is_member =
         |sight: &Sight| discards.iter().find_map(|act| gate::judge(act, sight).err()).map(|it| it.to_string());

@@ -32,6 +32,12 @@ pub fn leader<'a>(cluster: &Cluster<'a>) -> Machine<'a> {
     wait_for("a leader", || cluster.control_plane().into_iter().find(leads).ok_or("there is none".to_owned()))
 }
 
+/// Moves the leadership of `main`.
+pub fn make_leader(cluster: &Cluster, heir: &Machine) {
+    let script = format!("etcdctl move-leader {:x}", member_id(heir).as_u64().unwrap());
+    wait_for("the leadership to move", || with_etcdctl(&leader(cluster), "main", &script).run().success());
+}
+
 /// The folder of a group's first volume of `main`.
 pub fn volume(cluster: &Cluster, group: &str) -> PathBuf {
     cluster.sandbox.cluster_folders()[0].join(format!("volumes/{group}.etcd-main.a"))

@@ -41,6 +41,8 @@ fn no_write_is_lost_while_the_control_plane_grows_breaks_and_shrinks() {
         resize(&cluster, writer, 5);
         resize(&cluster, writer, 3);
         a_killed_shrink_is_taken_back(&cluster, writer);
+        // A move of the leadership can fail a write, so the member that stays gets it beforehand.
+        etcd::make_leader(&cluster, &by_group(&cluster)[0]);
         cluster.without_a_failure("shrinking", None, || resize(&cluster, writer, 1));
     });
     assert_eq!(std::fs::read_dir(sandbox.cluster_folders()[0].join("volumes")).unwrap().count(), 4);
@@ -57,7 +59,16 @@ fn a_killed_shrink_is_taken_back(cluster: &Cluster, writer: &Writer) {
     update.signal(Signal::SIGKILL);
     update.finish();
     let has_stopped = |it: &Machine| it.sh("test ! -e /run/kedger/gates/kube-apiserver").run().success().is_ok();
-    wait_for("an API server to stop", || require(cluster.control_plane().iter().any(has_stopped), "all run"));
+    let stopped = || cluster.control_plane().into_iter().find(has_stopped).ok_or("all run".to_owned());
+    let dismissed = wait_for("an API server to stop", stopped);
+
+    let others = Vec::from_iter(cluster.control_plane().into_iter().filter(|it| it.id != dismissed.id));
+    let health = |verb| others.iter().for_each(|it| drop(it.sh(&format!("systemctl {verb} kedger-api-health")).ok()));
+    health("stop");
+    wait_for("it to stand in for the others", || require(!has_stopped(&dismissed), "it stays stopped"));
+    health("start");
+    wait_for("it to stop again", stopped);
+
     resize(cluster, writer, 3);
     assert_eq!(cluster.machine_ids(), before);
     assert!(cluster.control_plane().iter().all(|it| !cluster.is_cordoned(it)));
