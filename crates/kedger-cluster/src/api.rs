@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use kedger_pki::Kubeconfig;
 use kube::config::KubeConfigOptions;
+use tokio::time::Instant;
 
 use crate::root_cause;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Bounds one request, as a server that has lost etcd may never answer.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 /// A failed use of the API.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -35,6 +37,22 @@ pub(crate) async fn request<T>(action: &str, call: impl Future<Output = kube::Re
         Err(_) => format!("no answer within {} s", REQUEST_TIMEOUT.as_secs()),
     };
     Err(ApiError::new(action, cause))
+}
+
+/// Repeats a call while it fails, until `within` has passed. `waiting` hears each failure but the last.
+pub(crate) async fn retry<T, F: Future<Output = Result<T, ApiError>>>(
+    within: Duration,
+    waiting: impl Fn(&str),
+    call: impl Fn() -> F,
+) -> Result<T, ApiError> {
+    let started = Instant::now();
+    loop {
+        match call().await {
+            Err(error) if started.elapsed() < within => waiting(&error.to_string()),
+            outcome => return outcome,
+        }
+        tokio::time::sleep(RETRY_PAUSE).await;
+    }
 }
 
 /// A client for the cluster that a kubeconfig describes. It makes no request yet.

@@ -15,7 +15,7 @@ use kube::{Api, Client, ResourceExt};
 use tokio::time::Instant;
 
 use crate::ApiError;
-use crate::api::request;
+use crate::api::{request, retry};
 use crate::health::list;
 use crate::nodes::{self, close};
 use crate::trial::is_ready;
@@ -104,14 +104,7 @@ pub async fn budgets_at_stake(client: &Client, nodes: &[String]) -> Result<Vec<B
 
 /// The same, asked again while the API fails. `waiting` hears each failure.
 pub async fn await_budgets(client: &Client, nodes: &[String], waiting: impl Fn(&str)) -> Result<Vec<Budget>, ApiError> {
-    let started = Instant::now();
-    loop {
-        match budgets_at_stake(client, nodes).await {
-            Err(error) if started.elapsed() < RETRY_TIME => waiting(&error.to_string()),
-            outcome => return outcome,
-        }
-        tokio::time::sleep(POLL).await;
-    }
+    retry(RETRY_TIME, waiting, || budgets_at_stake(client, nodes)).await
 }
 
 async fn budgets(client: &Client) -> Result<Vec<PodDisruptionBudget>, ApiError> {

@@ -11,7 +11,7 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use crate::ApiError;
-use crate::api::request;
+use crate::api::{request, retry};
 use crate::health::list;
 
 /// These mark a cordon and a shield as kedger's, so that a later command may lift what a killed one left.
@@ -21,6 +21,8 @@ const SHIELDED: &str = "kedger.io/shielded";
 const UNBALANCED_AT: &str = "kedger.io/unbalanced-at";
 /// How long a Node gets to leave the load balancers of Services. Kubernetes does not tell when it has.
 pub const DEREGISTRATION: Duration = Duration::from_secs(20);
+/// Enough for etcd to elect a leader. An API that is down for longer must not hold up a repair.
+const DELETION_RETRY_TIME: Duration = Duration::from_secs(5);
 const NO_SCALE_DOWN: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 /// Tells why a Node's own agent has closed it.
 const LEAVING: &str = "kedger.io/leaving";
@@ -166,15 +168,16 @@ pub async fn mark(client: &Client, is_doomed: impl Fn(&str) -> Option<bool>) -> 
 
 /// Deletes the Nodes of machines that are gone.
 pub async fn delete_nodes(client: &Client, nodes: &[String]) -> Result<(), ApiError> {
-    let api = Api::<Node>::all(client.clone());
+    let api = &Api::<Node>::all(client.clone());
     for name in nodes {
-        let delete = async {
+        let delete = move || async move {
             match api.delete(name, &DeleteParams::default()).await {
                 Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
                 outcome => outcome.map(drop),
             }
         };
-        request(&format!("delete the Node {name}"), delete).await?;
+        let action = format!("delete the Node {name}");
+        retry(DELETION_RETRY_TIME, |_| (), || request(&action, delete())).await?;
     }
     Ok(())
 }

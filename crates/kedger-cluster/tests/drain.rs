@@ -1,4 +1,4 @@
-//! A drain against an API that fails for a while, on a paused clock.
+//! A drain, and the deletion of its Node, against an API that fails for a while, on a paused clock.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,6 +8,7 @@ use axum::http::{StatusCode, Uri};
 use axum::{Json, Router};
 use kedger_cluster::ApiError;
 use kedger_cluster::drain::{await_budgets, drain};
+use kedger_cluster::nodes::delete_nodes;
 use serde_json::json;
 
 /// It has one cordoned Node and no pods. The requests whose numbers `fails` says yes to hang, or get an error.
@@ -51,4 +52,12 @@ async fn an_api_that_keeps_failing_is_given_up_with_its_own_words() {
         let text = error.to_string();
         assert!(text.ends_with("leader changed") && !text.contains("900"), "{text}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_deletion_of_a_node_outlasts_an_election_but_not_an_outage() {
+    let nodes = ["a".to_owned()];
+    assert_eq!(delete_nodes(&api(false, |number| number < 6), &nodes).await, Ok(()));
+    let error = delete_nodes(&api(false, |number| number < 20), &nodes).await.unwrap_err();
+    assert_eq!(error.to_string(), "cannot delete the Node a: etcdserver: leader changed");
 }
