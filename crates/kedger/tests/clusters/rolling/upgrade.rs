@@ -1,6 +1,6 @@
 //! A cluster with one control-plane machine goes up a minor version, and no client notices.
 
-use lab::{KUBERNETES, items};
+use lab::{KUBERNETES, items, require, wait_for};
 
 use super::{assert_tidy, serve_web};
 use crate::etcd;
@@ -32,6 +32,13 @@ fn the_only_control_plane_machine_and_the_workers_are_upgraded_without_a_failed_
         println!("{}", cluster.kedger("reconcile cluster --yes").within(4 * lab::PATIENCE).ok());
     });
     assert!(cluster.machine_ids().iter().all(|id| !old.contains(id)));
+    // The roll deletes the Nodes that it replaces. That of a crashed machine is left to the control plane, in its time.
+    let kept = Vec::from_iter(cluster.nodes().into_iter().filter(|id| *id != before.id));
+    assert_eq!(kept, cluster.machine_ids());
+    wait_for("the crashed worker's Node to go", || {
+        let nodes = cluster.nodes();
+        require(nodes == kept, nodes)
+    });
     for node in items(&cluster.object("nodes")["items"]) {
         assert_eq!(node["status"]["nodeInfo"]["kubeletVersion"], format!("v{KUBERNETES}"));
     }
@@ -50,5 +57,5 @@ fn crash_and_replace<'a>(cluster: &lab::Cluster<'a>, worker: &lab::Machine) -> l
     let known = cluster.machine_ids();
     worker.crash();
     let new = || cluster.workers().into_iter().find(|it| !known.contains(&it.id)).ok_or("there is none".to_owned());
-    lab::wait_for("a new worker", new)
+    wait_for("a new worker", new)
 }
